@@ -1,5 +1,6 @@
 """Array aliases, and the one way in which kernels are compiled."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -15,7 +16,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile with strict floating point, cached on disk, free of the interpreter lock.
+    """Compile with strict floating point, free of the interpreter lock, cached on disk if possible.
 
     Division follows NumPy, so no value in a row can raise. The disk cache notices edits to the
     kernel's own file only, not to kernels that it calls in other files.
@@ -31,5 +32,8 @@ def reordering_kernel(function: _Function) -> _Function:
 def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:
     import numba
 
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
-    return cast("_Function", jit(function))
+    jit = functools.partial(numba.njit, nogil=True, error_model="numpy", fastmath=fastmath)
+    try:
+        return cast("_Function", jit(cache=True)(function))
+    except RuntimeError:  # Numba found no folder to write to, so each process compiles afresh
+        return cast("_Function", jit(cache=False)(function))
