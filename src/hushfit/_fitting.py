@@ -20,6 +20,8 @@ from hushfit._preprocess.declared import (
     as_number,
     declared_columns,
     lacks_levels,
+    refuse_empty_model,
+    refuse_extreme_factor,
     refuse_unnamed_levels,
 )
 from hushfit._preprocess.keys import learn_keys
@@ -128,6 +130,8 @@ class Plan:
             solver._check(Request(objective, privacy.delta, privacy.neighbors, header))
 
         check_header(table.header)
+        if table.weighing is not None:
+            refuse_extreme_factor("max_weight", table.weighing.cap)
         if privacy.delta == 0:
             refuse_unnamed_levels(table.header, columns)
         names_levels = may_classify or table.unnamed is not None or any(map(lacks_levels, columns))
@@ -177,6 +181,7 @@ def encode(
     class_weight: ClassWeight = None,
 ) -> Prepared:
     curator, pace, header = fit.curator, fit.pace, fit.curator.header
+    refuse_empty_model(learned.columns, intercept=intercept)
     described = list(zip(range(header.width), header.names, learned.columns, strict=False))
     layout = Layout.of(described, intercept=intercept, sparse=header.sparse)
     target, unit = target_of(header.width, learned.target, role, intercept), fit.weight_unit

@@ -11,3 +11,4 @@ MAX_CELL_LENGTH = 32_767  # characters, as in a spreadsheet; a longer cell is un
 MAX_RECORD_BYTES = 8 * 2**20  # a longer record of a text file is one row of unreadable cells
 MAX_TITLE_ROWS = 100  # searched for the header
 MAX_CLASSES = 1_000
+MAX_FACTOR = 1e100  # of a weight, and its inverse the least, so that products stay finite

@@ -8,13 +8,16 @@ from typing import Literal
 import numpy as np
 
 from hushfit import _checks
-from hushfit._core.allowances import Allowance, Budget, Planned, PureFilter, filter_for
+from hushfit._core.allowances import Allowance, Budget, Filter, Planned, PureFilter, filter_for
 from hushfit._core.curator import Curator, open_curator
+from hushfit._core.mechanisms import Setting
+from hushfit._core.queries import RowCount
 from hushfit._core.table import Table
 from hushfit._errors import InputError
 from hushfit._ledger import Ledger
 
 _FIRST_STAGE = 0.25  # of the budget, for preprocessing, when the solver needs a stage to itself
+_SMALL_SHARE = 1e-3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +63,14 @@ class Privacy:
     def open(
         self, table: Table, budget: Budget, purpose: str
     ) -> contextlib.AbstractContextManager[Curator]:
+        refuse_undrawable_noise(budget, table)
         return open_curator(table, budget, ledger=self.ledger, seed=self.seed, purpose=purpose)
+
+
+def refuse_undrawable_noise(budget: Budget, table: Table) -> None:
+    """Size the noise of one small release, which raises if its integers would overflow."""
+    if isinstance(stage := budget.stages[0], Filter):
+        stage.noise(_SMALL_SHARE).scale(RowCount(), Setting(stage.neighbors, table.header))
 
 
 def _rest(whole: float, part: float) -> float:

@@ -14,13 +14,14 @@ import numpy as np
 from msgspec.structs import force_setattr
 
 from hushfit._errors import InputError
-from hushfit._limits import MAX_COLUMNS, MAX_LEVELS
+from hushfit._limits import MAX_LEVELS, MAX_SPARSE_COLUMNS
 
 Label = str | bool | int | float
 
 FORMAT_VERSION = 1  # of the TOML file
 LARGEST_BOUND = 1e301  # so that a difference of bounds, and a small multiple of it, is finite
-_WIDEST_RANGE = 1e30  # in spreads; keeps every sum of squares of standardised cells finite
+WIDEST_RANGE = 1e30  # in spreads; keeps every sum of squares of standardised cells finite
+_TARGET = "the target"
 _MOST_ROWS = 2**53
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
@@ -93,8 +94,8 @@ class Schema(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     def __post_init__(self) -> None:
         if not isinstance(self.columns, Mapping):
             raise InputError("a schema's columns must map names to Numeric, Categorical and so on")
-        if len(self.columns) > MAX_COLUMNS:
-            raise InputError(f"a schema may describe {MAX_COLUMNS:,} columns at most")
+        if len(self.columns) > MAX_SPARSE_COLUMNS:
+            raise InputError(f"a schema may describe {MAX_SPARSE_COLUMNS:,} columns at most")
         named = {
             f"x{name}" if isinstance(name, numbers.Integral) else str(name): column
             for name, column in self.columns.items()
@@ -103,7 +104,7 @@ class Schema(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
             raise InputError("a schema describes one column twice, by position and by name")
         force_setattr(self, "columns", {n: _checked(f"column {n!r}", c) for n, c in named.items()})
         if self.target is not None:
-            force_setattr(self, "target", _checked("the target", self.target))
+            force_setattr(self, "target", _checked(_TARGET, self.target))
         if self.rows is not None:
             rows = _figure(self.rows)
             if not (1 <= rows <= _MOST_ROWS and rows.is_integer()):
@@ -222,6 +223,9 @@ def _checked_measure(place: str, column: Measure) -> Measure:
         raise InputError(f"{place}: mean must lie between {lower:g} and {upper:g}")
     if figures.get("spread", 1.0) <= 0:
         raise InputError(f"{place}: spread must be positive")
-    if math.inf > upper - lower > _WIDEST_RANGE * figures.get("spread", math.inf):
+    # A target may have no bounds at all, so none is too wide for it.
+    if place != _TARGET and math.inf > upper - lower > WIDEST_RANGE * figures.get(
+        "spread", math.inf
+    ):
         raise InputError(f"{place}: spread is far too small for these bounds; narrow them")
     return msgspec.structs.replace(column, **figures)

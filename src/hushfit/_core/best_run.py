@@ -15,6 +15,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from hushfit._core.randomness import SecretSource
 from hushfit._errors import DataWarning, InputError
+from hushfit._postponed import error_postponed
 from hushfit._progress import listening
 
 Result = TypeVar("Result")
@@ -55,7 +56,8 @@ def best_run(
     for warning in best.warned:
         # A library may warn once only, which would tell whether the best run was the first.
         if issubclass(warning.category, DataWarning):
-            warnings.warn(warning.message, stacklevel=3)
+            with error_postponed():
+                warnings.warn(warning.message, stacklevel=4)
     if isinstance(best.outcome, InputError):
         raise best.outcome
     return best.outcome

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 from abc import ABCMeta, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -22,6 +22,8 @@ from hushfit._forms import fold
 from hushfit._ledger import Ledger
 from hushfit._model import Model, Parameter, Uncertainty
 from hushfit._model_file import write_model
+from hushfit._postponed import keeps_result
+from hushfit._preprocess.declared import refuse_empty_model, refuse_extreme_factor
 from hushfit._privacy import Privacy
 from hushfit._problem import Objective, Problem
 from hushfit._receipt import Receipt
@@ -122,7 +124,10 @@ class PrivateEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model and its receipt as JSON, whole or not at all. See `hushfit.load`."""
+        """Write the model and its receipt as JSON, whole or not at all. See `hushfit.load`.
+
+        It replaces an earlier model, and refuses to replace a file of another kind.
+        """
         check_is_fitted(self)
         write_model(self._model, path)
 
@@ -165,6 +170,7 @@ class LinearModel(PrivateEstimator):
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
         """On standardised features and target. It also checks the estimator's own parameters."""
 
+    @keeps_result
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Spend (epsilon, delta) on a model. Every call spends it again.
 
@@ -190,6 +196,11 @@ class LinearModel(PrivateEstimator):
         columns = declare(table.header, schema, role, getattr(self, "classes", None))
         declared_classes = getattr(columns[-1], "levels", None)
         check_class_weight(self._class_weight, declared_classes)
+        if isinstance(self._class_weight, Mapping):
+            for weight in self._class_weight.values():
+                refuse_extreme_factor("a class_weight", weight)
+        if table.unnamed is None:
+            refuse_empty_model(columns[: table.header.width], intercept=bool(self.fit_intercept))
         if self._class_weight is not None:
             header = dataclasses.replace(table.header, weighted=True)
             table = dataclasses.replace(table, header=header)

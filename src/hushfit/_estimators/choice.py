@@ -3,12 +3,18 @@
 from hushfit._core.table import Table
 from hushfit._estimators.base import LinearModel
 from hushfit._preprocess.classes import learn_target_type
-from hushfit._schema import Categorical
+from hushfit._schema import Boolean, Categorical
 
 
 def fit_either(classifier: LinearModel, regressor: LinearModel, table: Table) -> LinearModel:
     """Fit one of two estimators that share their privacy arguments, under one charge."""
-    with regressor._plan(table, None).begin() as fit:
+    plan = regressor._plan(table, None)
+    # A declared target settles the choice, so that model's own refusals come before the charge.
+    if isinstance(declared := plan.columns[-1], Categorical | Boolean):
+        classifier._plan(table, classifier._role)
+    elif declared is not None:
+        regressor._plan(table, regressor._role)
+    with plan.begin() as fit:
         target = learn_target_type(fit.pace, fit.pace.header.width, fit.columns[-1])
         fit.columns[-1] = target
         return (classifier if isinstance(target, Categorical) else regressor)._finish(fit)

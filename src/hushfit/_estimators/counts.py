@@ -9,7 +9,7 @@ from hushfit import _checks
 from hushfit._arrays import Floats
 from hushfit._estimators.arguments import LinearArguments, with_arguments
 from hushfit._estimators.intervals import WithIntervals
-from hushfit._estimators.regressors import LinearRegressor
+from hushfit._estimators.regressors import LARGEST_STRENGTH, LinearRegressor
 from hushfit._problem import Objective
 from hushfit.losses import Poisson
 from hushfit.penalties import L2
@@ -34,7 +34,7 @@ class PoissonRegressor(LinearArguments, WithIntervals, LinearRegressor):
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
         strength = _checks.non_negative("alpha", self.alpha) / target_spread
-        return Objective(Poisson(), L2(strength) if strength else None)
+        return Objective(Poisson(), L2(min(strength, LARGEST_STRENGTH)) if strength else None)
 
     def _predictions(self, margins: Floats) -> Floats:
         return np.exp(np.clip(margins[:, 0], -_LARGEST_MARGIN, _LARGEST_MARGIN))

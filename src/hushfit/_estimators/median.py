@@ -16,6 +16,7 @@ from hushfit._fitting import Fit, Plan, Prepared, declare
 from hushfit._header import Header
 from hushfit._layout import Layout, scale_of
 from hushfit._model import Model
+from hushfit._postponed import keeps_result
 from hushfit._preprocess.learning import learn_schema
 from hushfit._preprocess.pace import warn
 from hushfit._problem import Design, Objective, Problem
@@ -33,6 +34,7 @@ class GeometricMedian(PrivacyArguments, PrivateEstimator):
     named by `location_names_`. The arguments are shared by all estimators: see docs/estimators.md.
     """
 
+    @keeps_result
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Spend (epsilon, delta) on the median of X; y is ignored. Every call spends it again."""
         table = self._table(X, None, sample_weight, groups)

@@ -15,6 +15,8 @@ from hushfit._problem import Objective
 from hushfit.losses import Squared
 from hushfit.penalties import L2
 
+LARGEST_STRENGTH = 1e30  # zeroes every coefficient long before; keeps a huge target finite
+
 
 class LinearRegressor(RegressorMixin, LinearModel):  # type: ignore[misc]
     _role: ClassVar[TargetRole] = "number"

@@ -3,9 +3,10 @@
 import dataclasses
 
 from hushfit import _checks
+from hushfit._errors import InputError
 from hushfit._estimators.arguments import LinearArguments, with_arguments
 from hushfit._estimators.quartiles import by_quartiles
-from hushfit._estimators.regressors import LinearRegressor
+from hushfit._estimators.regressors import LARGEST_STRENGTH, LinearRegressor
 from hushfit._fitting import Fit, Prepared, encode
 from hushfit._preprocess.learning import learn_schema
 from hushfit._problem import Objective
@@ -13,7 +14,7 @@ from hushfit._schema import Numeric
 from hushfit.losses import Huber, Quantile
 from hushfit.penalties import L1, L2
 
-_LARGEST_STRENGTH = 1e30  # zeroes every coefficient long before; keeps a huge target finite
+_LEAST_THRESHOLD = 1e-30
 
 
 @with_arguments
@@ -30,8 +31,10 @@ class HuberRegressor(LinearArguments, LinearRegressor):
     alpha: float = 1e-4
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
+        if _checks.positive("threshold", self.threshold) < _LEAST_THRESHOLD:
+            raise InputError(f"threshold must be at least {_LEAST_THRESHOLD:g}, such as 1.35")
         strength = _checks.non_negative("alpha", self.alpha) * target_spread / rows
-        return Objective(Huber(self.threshold), L2(min(strength, _LARGEST_STRENGTH)))
+        return Objective(Huber(self.threshold), L2(min(strength, LARGEST_STRENGTH)))
 
     def _prepare(self, fit: Fit) -> Prepared:
         """Wild targets would widen a plain spread, and with it the threshold against them."""
@@ -56,5 +59,5 @@ class QuantileRegressor(LinearArguments, LinearRegressor):
     alpha: float = 0.0
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
-        strength = _checks.non_negative("alpha", self.alpha)
+        strength = min(_checks.non_negative("alpha", self.alpha), LARGEST_STRENGTH)
         return Objective(Quantile(self.quantile), L1(strength) if strength else None)

@@ -15,6 +15,7 @@ from hushfit._ledger import Ledger
 from hushfit._minimize.columns import declare_columns
 from hushfit._minimize.posing import pose
 from hushfit._minimize.units import is_free
+from hushfit._postponed import keeps_result
 from hushfit._privacy import Privacy
 from hushfit._problem import Objective
 from hushfit._receipt import Receipt
@@ -40,6 +41,7 @@ class Solution:
     schema: Schema = dataclasses.field(repr=False)
 
 
+@keeps_result
 def minimize(
     loss: Loss | str,
     X: Any,

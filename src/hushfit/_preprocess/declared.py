@@ -1,14 +1,25 @@
 """Join a declared schema to a header, and refuse what cannot work, before any charge."""
 
 import difflib
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from hushfit._errors import InputError
 from hushfit._forms import fold
 from hushfit._header import TEXT_KINDS, Header, Kind
-from hushfit._limits import MAX_CLASSES
-from hushfit._schema import Boolean, Categorical, Column, Date, Ignore, Numeric, Schema, labels
+from hushfit._limits import MAX_CLASSES, MAX_FACTOR
+from hushfit._schema import (
+    WIDEST_RANGE,
+    Boolean,
+    Categorical,
+    Column,
+    Date,
+    Ignore,
+    Numeric,
+    Schema,
+    labels,
+)
 
 NO_CLASSES_WITHOUT_DELTA = (
     "with delta=0 the class labels cannot be learned; declare them with classes= (--classes), or "
@@ -33,12 +44,21 @@ def declared_columns(header: Header, schema: Schema) -> list[Column | None]:
             near = difflib.get_close_matches(name, header.names[:1000], n=1)
             mend = f"did you mean {near[0]!r}?" if near else "remove it from the schema"
             raise InputError(f"the schema describes a column {name!r} that the table lacks; {mend}")
+        _refuse_remote_bound(name, column)
         columns[index] = column
     if header.has_target and schema.target is not None:
         columns[-1] = schema.target
     if header.sparse:
         columns[: header.width] = map(_for_sparse_matrix, header.names, columns[: header.width])
     return columns
+
+
+def _refuse_remote_bound(name: str, column: Column) -> None:
+    """With one bound declared, the range is learned too late for the schema's own check."""
+    if isinstance(column, Numeric) and column.spread and None in (column.lower, column.upper):
+        bound = column.lower or column.upper or 0.0
+        if abs(bound) > WIDEST_RANGE * column.spread:
+            raise InputError(f"column {name!r}: spread is far too small for its bound; narrow that")
 
 
 def _for_sparse_matrix(name: str, column: Column | None) -> Column:
@@ -98,6 +118,27 @@ def refuse_unnamed_levels(header: Header, columns: list[Column | None]) -> None:
                 f"with delta=0 the levels of column {name!r} cannot be learned; declare the column "
                 "in a schema, or allow a delta"
             )
+
+
+def refuse_empty_model(features: Sequence[Column | None], *, intercept: bool) -> None:
+    """For columns as they are declared, and again as they are learned."""
+
+    def gives_no_feature(column: Column | None) -> bool:
+        if isinstance(column, Categorical):
+            return column.levels == () and not column.missing
+        return isinstance(column, Ignore)
+
+    if not intercept and all(map(gives_no_feature, features)):
+        raise InputError(
+            "no column is left to fit on; declare one in a schema, or fit an intercept"
+        )
+
+
+def refuse_extreme_factor(name: str, value: float) -> None:
+    if not 1 / MAX_FACTOR <= value <= MAX_FACTOR:
+        raise InputError(
+            f"{name} must be between {1 / MAX_FACTOR:g} and {MAX_FACTOR:g}, not {value:g}"
+        )
 
 
 def needs_survey(header: Header, index: int, column: Column | None) -> bool:

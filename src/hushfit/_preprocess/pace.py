@@ -10,6 +10,7 @@ from hushfit._core.queries import Query, RowCount
 from hushfit._core.queries.counts import OpenQuery
 from hushfit._errors import DataWarning
 from hushfit._header import Header
+from hushfit._postponed import error_postponed
 
 SURE = 5.0  # deviations above zero at which a noisy count is taken as real without question
 _MANY = 0.05  # the share of bad cells that is worth a warning
@@ -100,4 +101,5 @@ class Pace:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)
+    with error_postponed():
+        warnings.warn(message, DataWarning, stacklevel=2)

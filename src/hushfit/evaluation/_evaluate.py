@@ -16,6 +16,7 @@ from hushfit._fitting import target_of
 from hushfit._layout import Layout, Target
 from hushfit._ledger import Ledger
 from hushfit._model import Model
+from hushfit._postponed import keeps_result
 from hushfit._privacy import Privacy
 from hushfit._weighting import table_with_units
 from hushfit.evaluation._metrics import METRICS, Examiner
@@ -25,6 +26,7 @@ from hushfit.losses import Hinge, Logistic, Loss, Multinomial, Poisson, Squared
 _COUNT_COST = 0.7
 
 
+@keeps_result
 def evaluate(
     model: Any,
     X: Any,

@@ -14,7 +14,8 @@ from hushfit import _checks
 from hushfit._core.best_run import best_run
 from hushfit._errors import InputError, PrivacyWarning
 from hushfit._estimators.base import LinearModel
-from hushfit._privacy import Privacy
+from hushfit._postponed import keeps_result
+from hushfit._privacy import Privacy, refuse_undrawable_noise
 from hushfit._receipt import Receipt, Stage
 from hushfit.accounting import gaussian_epsilon
 from hushfit.accounting._search import PURE_FACTOR, run_mu
@@ -31,6 +32,7 @@ _SHORT = 1 - 1e-7
 _MOST_RUNS = 10_000
 
 
+@keeps_result
 def search(
     estimator: Any,
     settings: Grid | Sequence[Grid],
@@ -74,6 +76,8 @@ def search(
                 raise InputError(
                     "a search cannot count a solver that has a stage of its own; use solver='auto'"
                 )
+    # The score has the smaller part of a run's budget.
+    refuse_undrawable_noise(scoring.budget(), table)
     if whole.ledger is not None:
         purpose = f"search for {type(estimator).__name__} of {table.header.names[-1]}"
         unit, relation = table.header.unit, whole.neighbors

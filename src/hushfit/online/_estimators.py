@@ -19,6 +19,7 @@ from hushfit._estimators.classifiers import LogisticRegression
 from hushfit._estimators.regressors import LinearRegression
 from hushfit._fitting import declare
 from hushfit._ledger import Ledger
+from hushfit._postponed import keeps_result
 from hushfit._privacy import Privacy
 from hushfit._schema import Label, Schema, labels
 from hushfit.online._state import Settings, StateError, StateFile
@@ -84,6 +85,7 @@ class _Online(BaseEstimator):  # type: ignore[misc]
             average=_flag("average", self.average),
         )
 
+    @keeps_result
     def _take(self, X: Any, y: Any, classes: object) -> Self:
         if y is None:
             raise InputError("partial_fit needs y, with one value for each row")
@@ -197,8 +199,8 @@ def resume(state: str | os.PathLike[str]) -> OnlineLogisticRegression | OnlineLi
     Never resume from a copy or a backup of the file: it would release the same rows twice.
     """
     file = StateFile(state)
-    found = file.read()
+    found, checksum = file.read()
     arguments = msgspec.structs.asdict(found.settings)
     is_classifier = arguments.pop("role") == "classes"
     kind = OnlineLogisticRegression if is_classifier else OnlineLinearRegression
-    return kind(state=state, **arguments)._follow(Stream(found, file, None))
+    return kind(state=state, **arguments)._follow(Stream(found, file, None, checksum))

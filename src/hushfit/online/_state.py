@@ -17,6 +17,12 @@ from hushfit._model import Model
 
 FORMAT_VERSION = 1
 
+_LOCK_SECONDS = 30
+_CREATE = "CREATE TABLE IF NOT EXISTS hushfit_stream (version, checksum, content)"
+_INSERT_FIRST = (
+    "INSERT INTO hushfit_stream SELECT ?, ?, ? WHERE NOT EXISTS (SELECT * FROM hushfit_stream)"
+)
+
 
 class StateError(HushfitError):
     """A stream cannot go on: its state is absent, damaged, newer than this release, or stale."""
@@ -57,58 +63,102 @@ class State(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 
 class StateFile:
-    """One SQLite row, which is replaced only by a learner that has seen its latest content."""
+    """One SQLite row, which is replaced only by a learner that has seen its latest content.
+
+    Each change is one locked transaction, on disk before it returns. A file of no bytes holds no
+    stream, and is all that a kill during the first batch leaves.
+    """
 
     def __init__(self, path: object) -> None:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"state must be the path of a file, like 'secret.db', not {path!r}")
         self.path = Path(os.path.realpath(os.path.expanduser(path)))
-        self._seen = ""
+        self._reservation: sqlite3.Connection | None = None
+
+    def _unusable(self, cause: object) -> StateError:
+        return StateError(
+            f"the state {self.path} cannot be used ({cause}); check its path, rights and disk"
+        )
+
+    def _taken(self) -> StateError:
+        return StateError(
+            f"{self.path} exists; go on with hushfit.online.resume, or name another file"
+        )
 
     @contextlib.contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, *, writing: bool) -> Iterator[sqlite3.Connection]:
+        """It is undone unless the block commits."""
         try:
-            link = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=30)
-            with contextlib.closing(link), link:
+            if self._reservation is not None:
+                yield self._reservation
+                return
+            uri = f"{self.path.as_uri()}?mode=rw"
+            link = sqlite3.connect(uri, uri=True, timeout=_LOCK_SECONDS, isolation_level=None)
+            with contextlib.closing(link):
+                # A commit is the removal of the journal, which only EXTRA waits for.
+                link.execute("PRAGMA synchronous = EXTRA")
+                link.execute("PRAGMA fullfsync = ON")
+                link.execute("BEGIN EXCLUSIVE" if writing else "BEGIN")
                 yield link
         except sqlite3.Error as error:
-            raise StateError(
-                f"the state {self.path} cannot be used ({error}); check its path, rights and disk"
-            ) from None
+            raise self._unusable(error) from None
 
-    def create(self) -> None:
+    @contextlib.contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Lock a new or empty file until the first `advance`, so that no rival is charged."""
         try:
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         except FileExistsError:
-            raise StateError(
-                f"{self.path} exists; go on with hushfit.online.resume, or name another file"
-            ) from None
-        with self._connected() as link:
-            link.execute("CREATE TABLE hushfit_stream (version, checksum, content)")
-            link.execute("INSERT INTO hushfit_stream VALUES (?, '', x'')", (FORMAT_VERSION,))
+            # With a journal, the content may be a first batch that SQLite is about to undo.
+            if self.path.stat().st_size and not os.path.exists(f"{self.path}-journal"):
+                raise self._taken() from None
+        with self._transaction(writing=True) as link:
+            if self.path.stat().st_size or not self.path.is_file():
+                raise self._taken()
+            try:
+                if self.path.stat().st_mode & 0o077:
+                    self.path.chmod(0o600)
+                link.execute(_CREATE)  # fails now, not after the charge, if nothing can be written
+                self._reservation = link
+                yield
+            except BaseException:
+                if link.in_transaction:
+                    with contextlib.suppress(OSError):
+                        self.path.unlink()
+                raise
+            finally:
+                self._reservation = None
 
-    def advance(self, state: State) -> None:
+    def advance(self, seen: str, state: State) -> str:
+        """Replace the content whose checksum is `seen`, or none if that is empty. Gives the new."""
         content = msgspec.json.encode(state)
         checksum = hashlib.sha256(content).hexdigest()
-        with self._connected() as link:
-            swap = "UPDATE hushfit_stream SET checksum = ?, content = ? WHERE checksum = ?"
-            if link.execute(swap, (checksum, content, self._seen)).rowcount != 1:
+        with self._transaction(writing=True) as link:
+            if seen:
+                swap = "UPDATE hushfit_stream SET checksum = ?, content = ? WHERE checksum = ?"
+                change = link.execute(swap, (checksum, content, seen))
+            else:
+                link.execute(_CREATE)
+                change = link.execute(_INSERT_FIRST, (FORMAT_VERSION, checksum, content))
+            if change.rowcount != 1:
                 raise StateError(
                     f"another learner has gone on from {self.path}, so this batch was not used; "
                     "resume from the file again"
                 )
-        self._seen = checksum
+            link.execute("COMMIT")
+        return checksum
 
-    def read(self) -> State:
-        with self._connected() as link:
-            row: Any = link.execute("SELECT * FROM hushfit_stream").fetchone() or ()
+    def read(self) -> tuple[State, str]:
+        """The state and its checksum."""
+        with self._transaction(writing=False) as link:
+            is_empty = link.execute("PRAGMA page_count").fetchone() == (0,)
+            row: Any = not is_empty and link.execute("SELECT * FROM hushfit_stream").fetchone()
         if row and isinstance(row[0], int) and row[0] > FORMAT_VERSION:
             raise StateError(f"{self.path} has format version {row[0]}; upgrade hushfit")
         with contextlib.suppress(ValueError, TypeError, msgspec.DecodeError):
             _, checksum, content = row
             if hashlib.sha256(content).hexdigest() == checksum:
-                self._seen = checksum
-                return msgspec.json.decode(content, type=State)
+                return msgspec.json.decode(content, type=State), checksum
         raise StateError(
             f"{self.path} is damaged or holds no batch; start a new stream, since an older copy "
             "would release the same rows twice"

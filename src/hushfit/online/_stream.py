@@ -1,9 +1,11 @@
 """One stream: charge and learn the schema at the first batch, then grow the trees at each."""
 
+import contextlib
 import hashlib
 import math
 import os
 import threading
+import warnings
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,8 @@ from hushfit._core.tree import Tree
 from hushfit._errors import BudgetExceeded, InputError
 from hushfit._layout import Layout
 from hushfit._model import Model
-from hushfit._preprocess.declared import lacks_levels, refuse_unnamed_levels
+from hushfit._postponed import error_postponed
+from hushfit._preprocess.declared import lacks_levels, refuse_empty_model, refuse_unnamed_levels
 from hushfit._preprocess.learning import learn_schema
 from hushfit._preprocess.measures import Estimate, completed
 from hushfit._preprocess.pace import Pace
@@ -36,8 +39,11 @@ _COUNTING = 0.02
 class Stream:
     """The one owner of a state. A batch shows nothing until the state that follows it is kept."""
 
-    def __init__(self, state: State, file: StateFile | None, seed: int | None) -> None:
+    def __init__(
+        self, state: State, file: StateFile | None, seed: int | None, seen: str = ""
+    ) -> None:
         self.state, self._file, self._seed = state, file, seed
+        self._seen = seen  # the checksum of the file's content, as this stream last knew it
         self._leader = Leader(state.settings, state.model)
         self._lock, self._process = threading.Lock(), os.getpid()
 
@@ -50,20 +56,22 @@ class Stream:
         privacy: Privacy,
         file: StateFile | None,
     ) -> "Stream":
+        refuse_empty_model(columns[:-1], intercept=settings.fit_intercept)
         if privacy.delta == 0:
             refuse_unnamed_levels(table.header, columns)
         budget = privacy.budget(names_levels=any(map(lacks_levels, columns)))
-        if file is not None:
-            file.create()
-        try:
+        with contextlib.nullcontext() if file is None else file.reserved():
             with privacy.open(table, budget, f"stream of {table.header.names[-1]}") as curator:
                 stream = cls(_first_state(curator, columns, settings), file, privacy.seed)
-                state = stream._after(curator)
-            stream._keep(state, curator.receipt())
-        except BaseException:
-            if file is not None:
-                file.path.unlink(missing_ok=True)
-            raise
+                state = stream._with_model(stream._after(curator), curator.receipt())
+            try:
+                stream._keep(state)
+            except StateError as error:
+                # The whole budget is spent. No file holds an earlier state to go on from.
+                stream.state = state
+                with error_postponed():
+                    message = f"{error}. The stream is in memory only, until a batch is written"
+                    warnings.warn(message, RuntimeWarning, stacklevel=6)
         return stream
 
     def feed(self, X: Any, y: Any, estimator: str) -> None:
@@ -94,7 +102,7 @@ class Stream:
                     "this batch's noise is not what the stream paid for, so it was not used; go on "
                     "with the release of hushfit that began the stream"
                 )
-            self._keep(state, receipt)
+            self._keep(self._with_model(state, receipt))
 
     def _next_seed(self) -> int | None:
         if self._seed is None:
@@ -114,7 +122,7 @@ class Stream:
         position = leader.step(state.position, tree.total, rows, tree.leaves)
         return replace(state, position=position, gradients=tree, counts=counts)
 
-    def _keep(self, state: State, receipt: Receipt) -> None:
+    def _with_model(self, state: State, receipt: Receipt) -> State:
         leader = self._leader
         weights = np.reshape(state.position.published, leader.shape)
         scale = leader.target.scale if leader.target else None
@@ -130,10 +138,13 @@ class Stream:
             rows=round(max(state.position.rows, 1.0), 1),
             receipt=receipt,
         )
-        state = replace(state, model=model)
-        if self._file is not None:
-            self._file.advance(state)
+        return replace(state, model=model)
+
+    def _keep(self, state: State) -> None:
+        seen = "" if self._file is None else self._file.advance(self._seen, state)
+        # In this order, so that an interrupt never pairs an old state with the new checksum.
         self.state = state
+        self._seen = seen
 
 
 def dense(table: Table) -> Table:
@@ -163,6 +174,7 @@ def _first_state(curator: Curator, columns: list[Column | None], settings: Setti
     if None in known:
         learned = learn_schema(Pace(curator, _SCHEMA_ROOM, None), columns)
         known = [*learned.columns, learned.target]
+    refuse_empty_model(known[:-1], intercept=settings.fit_intercept)
     described = list(zip(range(header.width), header.names, known, strict=False))
     layout = Layout.of(described, intercept=settings.fit_intercept)
     shown = ("epsilon", "delta", "neighbors", "fit_intercept")
@@ -180,8 +192,6 @@ def _first_state(curator: Curator, columns: list[Column | None], settings: Setti
         rows=0.0,
         receipt=curator.receipt(),
     )
-    if not layout.dimension:
-        raise InputError("no column is left to fit on; declare a schema, or fit an intercept")
     left = curator.filter.left
     counting = _COUNTING * left if curator.public_row_count() is None else 0.0
     return State(

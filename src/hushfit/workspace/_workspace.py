@@ -17,6 +17,7 @@ from hushfit._core.sources import training_table
 from hushfit._core.sparse_vector import SparseVector
 from hushfit._errors import DataWarning, HushfitError, InputError
 from hushfit._ledger import Ledger
+from hushfit._postponed import error_postponed, keeps_result
 from hushfit._privacy import Privacy
 from hushfit._problem import Objective
 from hushfit._receipt import Receipt
@@ -34,6 +35,12 @@ _MANY = 0.05
 
 class UpdatesUsedUpWarning(UserWarning):
     """A workspace no longer checks its answers against the table."""
+
+
+def _warn(message: str, category: type[Warning], depth: int = 1) -> None:
+    """After the charge. `depth` counts the workspace's own calls, to point at the caller's line."""
+    with error_postponed():
+        warnings.warn(message, category, stacklevel=depth + 3)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -71,6 +78,7 @@ class Workspace:
         The most corrections. More of them make each check noisier.
     """
 
+    @keeps_result
     def __init__(
         self,
         X: Any,
@@ -95,7 +103,7 @@ class Workspace:
         self._plan = plan = checked_plan(axes, problems, updates, budget, privacy.neighbors)
         advice = advice_for(axes, plan, *budget, TYPICAL_WEIGHTS, fixed=updates is not None)
         if not advice.use_workspace:
-            warnings.warn(str(advice), CompositionWarning, stacklevel=2)
+            warnings.warn(str(advice), CompositionWarning, stacklevel=3)
         self._points = Points(axes)
         self._histogram = Histogram(self._points.shape)
         self._lock, self._process = threading.Lock(), os.getpid()
@@ -115,10 +123,10 @@ class Workspace:
         for axis, outside in zip(axes, census.value[1:], strict=True):
             if outside > max(doubt, _MANY * (self._rows + outside)):
                 message = f"about {outside:.2g} rows are left out: {axis.name!r} fits no level"
-                warnings.warn(message, DataWarning, stacklevel=3)
+                _warn(message, DataWarning, depth=2)
         if self._plan.level(TYPICAL_WEIGHTS) > self._rows / 4:
             message = "the rows are too few for this budget: the checks will pass poor answers"
-            warnings.warn(message, DataWarning, stacklevel=3)
+            _warn(message, DataWarning, depth=2)
 
     @property
     def updates_left(self) -> int:
@@ -134,6 +142,7 @@ class Workspace:
         """The share of rows at each point, with an axis for each column. It may be published."""
         return self._histogram.shares.copy()
 
+    @keeps_result
     def solve(
         self,
         loss: Loss | str,
@@ -165,15 +174,14 @@ class Workspace:
             weights, error, reached = self._corrected(problem)
             used, left = before - self.updates_left, self.updates_left
         if used and not left:
-            warnings.warn(
+            _warn(
                 f"the workspace has used all {self._plan.updates} updates: this answer and later "
                 "ones are still private, but no longer checked against the table",
                 UpdatesUsedUpWarning,
-                stacklevel=2,
             )
         if not reached:
             message = "the best weights were not reached; add a penalty, or rescale the features"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            _warn(message, RuntimeWarning)
         count, single = len(problem.names), len(weights) == 1
         coefficients, intercepts = weights[:, :count], weights[:, count:].sum(axis=1)
         return Answer(
