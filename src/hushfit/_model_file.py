@@ -12,6 +12,7 @@ import msgspec
 from hushfit._atomic import write_atomically
 from hushfit._errors import InputError, ModelFileError
 from hushfit._model import Model, Uncertainty
+from hushfit._outputs import MODEL, check_replaceable
 from hushfit._schema import Categorical, Date, Numeric
 
 FORMAT = "hushfit-model"
@@ -32,11 +33,19 @@ def _checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(_canonical(content)).encode()).hexdigest()
 
 
-def write_model(model: Model, path: str | os.PathLike[str]) -> None:
+def encode_model(model: Model) -> bytes:
     content = msgspec.to_builtins(model, enc_hook=lambda scalar: scalar.item())  # NumPy's
     document = {"format": FORMAT, "version": FORMAT_VERSION, **content}
     document["checksum"] = _checksum(content)
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
+    try:
+        return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+    except UnicodeEncodeError:  # a column's name has a lone surrogate, which needs an escape
+        return json.dumps(document, indent=1).encode() + b"\n"
+
+
+def write_model(model: Model, path: str | os.PathLike[str]) -> None:
+    check_replaceable(path, MODEL)
+    write_atomically(path, encode_model(model))
 
 
 def read_model(path: str | os.PathLike[str]) -> Model:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hushfit import _checks
+from hushfit._cli.outputs import prepare_plot
 from hushfit._errors import InputError
 
 if TYPE_CHECKING:
@@ -209,6 +210,8 @@ def _print(figures: Figures, indent: str = "") -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.plot:
+        prepare_plot(arguments.plot)
     figures = _channel(arguments) if arguments.mechanism == "channel" else _mechanism(arguments)
     if arguments.json:
         print(json.dumps(_for_json(figures)))

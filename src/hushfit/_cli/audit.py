@@ -4,12 +4,11 @@ import argparse
 import contextlib
 import dataclasses
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
-from hushfit._errors import HushfitError, InputError
+from hushfit._cli.outputs import prepare_plot
+from hushfit._errors import HushfitError
 
 _PROGRESS_LINES = 5
 
@@ -38,9 +37,7 @@ def _check_plot(path: str) -> None:
     from hushfit.audit._result import picture_format
 
     picture_format(path)
-    folder = Path(path).absolute().parent
-    if Path(path).is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
-        raise InputError(f"--plot {path} cannot be written; name a file in a folder that exists")
+    prepare_plot(path)
 
 
 @contextlib.contextmanager

@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import os
 from typing import TYPE_CHECKING, Any
 
 from hushfit._atomic import write_atomically
+from hushfit._cli.outputs import check_output
 from hushfit._cli.reading import add_reading_options, reading_options
 from hushfit._cli.terminal import printable
-from hushfit._errors import InputError
 
 if TYPE_CHECKING:
     from hushfit._core.diagnostics import ColumnFacts
@@ -43,8 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
     from hushfit._core.diagnostics import examine
     from hushfit._core.files import match_column, open_table
 
-    if arguments.schema_out and os.path.lexists(arguments.schema_out):
-        raise InputError(f"{arguments.schema_out} exists; remove it, or choose another name")
+    if arguments.schema_out:
+        check_output("--schema-out", arguments.schema_out, None, arguments.data)
     expect = [arguments.target] if arguments.target else []
     facts = examine(open_table(arguments.data, reading_options(arguments), expect=expect))
     target = match_column(arguments.target, facts.table.names) if expect else None

@@ -29,7 +29,7 @@ def progress() -> Iterator[None]:
 
         def note(step: str) -> None:
             if not seen and _is_first_run():
-                console.print("compiling kernels for this machine; later runs will skip this")
+                console.print("compiling kernels for this machine; Numba caches them if it can")
             if status is not None:
                 status.update(Text(printable(step)))
             elif step not in seen:

@@ -3,11 +3,14 @@
 import argparse
 import functools
 import json
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from hushfit._cli.outputs import save_elsewhere
 from hushfit._cli.reading import add_reading_options, reading_options
 from hushfit._cli.releasing import add_release_options, listed, with_units
+from hushfit._cli.terminal import outliving_the_terminal, output_lost
 from hushfit._errors import InputError
 
 if TYPE_CHECKING:
@@ -71,10 +74,10 @@ def _as_read(model: "Model", table: "Table") -> "Model":
     return replace(model, schema=replace(model.schema, columns=columns, target=target))
 
 
-def _document(evaluation: "Evaluation") -> dict[str, object]:
+def _as_json(evaluation: "Evaluation") -> str:
     import msgspec
 
-    return {
+    document = {
         "version": _JSON_VERSION,
         "scores": evaluation.scores,
         "noise": evaluation.noise,
@@ -82,16 +85,34 @@ def _document(evaluation: "Evaluation") -> dict[str, object]:
         "rows": evaluation.rows,
         "receipt": msgspec.to_builtins(evaluation.receipt),
     }
+    return json.dumps(document, indent=1)
+
+
+def _show(evaluation: "Evaluation", model: "Model", table: "Table") -> None:
+    from hushfit._cli.display import print_table
+    from hushfit._model import size_in_words
+
+    size = size_in_words(evaluation.rows, table.header.unit, table.header.weighted)
+    print(f"Evaluated {model.estimator} on {size}.")
+    for listing in evaluation._listings():
+        print_table(*listing, numeric=True)
+    print(f"\n{evaluation.receipt.sentence()}")
+
+
+def _keep_elsewhere(evaluation: "Evaluation", data: str) -> object:
+    text = _as_json(evaluation)
+    if (place := save_elsewhere("evaluation", f"{text}\n".encode(), data)) is None:
+        print(text, file=sys.stderr)
+    return place or "the lines above"
 
 
 def run(arguments: argparse.Namespace) -> int:
     from msgspec.structs import replace
 
-    from hushfit._cli.display import print_table, progress
+    from hushfit._cli.display import progress
     from hushfit._estimators.base import LinearModel
     from hushfit._estimators.catalogue import load
     from hushfit._ledger import Ledger
-    from hushfit._model import size_in_words
     from hushfit._privacy import Privacy
     from hushfit._schema import Ignore
     from hushfit.evaluation._evaluate import examine
@@ -107,16 +128,15 @@ def run(arguments: argparse.Namespace) -> int:
     ledger = Ledger(arguments.ledger) if arguments.ledger else None
     neighbors = arguments.neighbors or model.receipt.neighbors
     privacy = Privacy.checked(arguments.epsilon, arguments.delta, neighbors, ledger, arguments.seed)
-    with progress():
-        table = with_units(arguments, functools.partial(_table, arguments, model))
-        estimator._adopt(_as_read(model, table))
-        evaluation = examine(estimator, table, privacy, arguments.metrics)
-    if arguments.json:
-        print(json.dumps(_document(evaluation), indent=1))
-        return 0
-    size = size_in_words(evaluation.rows, table.header.unit, table.header.weighted)
-    print(f"Evaluated {model.estimator} on {size}.")
-    for listing in evaluation._listings():
-        print_table(*listing, numeric=True)
-    print(f"\n{evaluation.receipt.sentence()}")
-    return 0
+    with outliving_the_terminal() as output:
+        with progress():
+            table = with_units(arguments, functools.partial(_table, arguments, model))
+            estimator._adopt(_as_read(model, table))
+            evaluation = examine(estimator, table, privacy, arguments.metrics)
+        if arguments.json:
+            print(_as_json(evaluation))
+        else:
+            _show(evaluation, model, table)
+        if output.fault is None:
+            return 0
+        return output_lost(output.fault, "evaluation", _keep_elsewhere(evaluation, arguments.data))

@@ -2,16 +2,20 @@
 
 import argparse
 import functools
+import json
 from typing import TYPE_CHECKING, Any
 
+from hushfit._cli.outputs import check_output, save_elsewhere
 from hushfit._cli.reading import add_reading_options
-from hushfit._cli.releasing import add_release_options, check_output, listed, with_units
+from hushfit._cli.releasing import add_release_options, listed, with_units
 from hushfit._cli.source import add_storage_options, joined_cluster, table_to_fit
-from hushfit._cli.terminal import printable
-from hushfit._errors import InputError
+from hushfit._cli.terminal import outliving_the_terminal, output_lost, printable
+from hushfit._errors import HushfitError, InputError
+from hushfit._outputs import MODEL
 
 if TYPE_CHECKING:
     from hushfit._estimators.base import PrivateEstimator
+    from hushfit._model import Model
 
 
 def _setting(text: str) -> tuple[str, object]:
@@ -131,19 +135,44 @@ def _fit(arguments: argparse.Namespace) -> "PrivateEstimator":
     return fitted
 
 
-def run(arguments: argparse.Namespace) -> int:
-    from hushfit._cli.display import progress, show_model
+def _save(model: "Model", arguments: argparse.Namespace) -> None:
+    from hushfit._model_file import encode_model, write_model
 
-    # A fit that cannot be saved would spend its budget for nothing.
-    check_output(arguments.out, arguments.data, arguments.schema, arguments.ledger)
-    with joined_cluster(arguments), progress():
-        estimator = _fit(arguments)
-    estimator.save(arguments.out)
-    model = estimator._model
+    try:
+        write_model(model, arguments.out)
+    except (OSError, InputError) as error:
+        content = encode_model(model)
+        if (place := save_elsewhere("model", content, arguments.data)) is None:
+            # In ASCII, which every terminal's encoding keeps whole.
+            print(json.dumps(json.loads(content)))
+        raise HushfitError(
+            f"cannot save to {arguments.out} ({getattr(error, 'strerror', error)}), so the model "
+            f"went to {place or 'standard output'}; keep it, since another fit is charged again"
+        ) from None
+
+
+def _show(model: "Model", arguments: argparse.Namespace) -> None:
+    from hushfit._cli.display import show_model
+
     task = "classification" if model.classes else "regression"
     chosen = _model_name(arguments) is None
     why = f" ({task}, by the learned type of the target; --model overrides it)" if chosen else ""
     print(f"Fitted {model.estimator}{why} on {model.size_in_words()}.")
     show_model(model)
-    print(f"Saved to {printable(arguments.out)}.")
-    return 0
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from hushfit._cli.display import progress
+
+    # A fit that cannot be saved would spend its budget for nothing.
+    check_output("--out", arguments.out, MODEL, arguments.data, arguments.schema, arguments.ledger)
+    with outliving_the_terminal() as output:
+        with joined_cluster(arguments):
+            with progress():
+                model = _fit(arguments)._model
+            _save(model, arguments)
+        try:
+            _show(model, arguments)
+        finally:
+            print(f"Saved to {printable(arguments.out)}.")
+        return output_lost(output.fault, "model", arguments.out) if output.fault else 0

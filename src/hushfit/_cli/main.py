@@ -1,16 +1,17 @@
 """Dispatch to a subcommand. Only the chosen one is imported, so `--help` starts at once."""
 
 import argparse
+import contextlib
 import importlib
 import io
-import os
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from hushfit._cli.terminal import printable
+from hushfit._cli.terminal import OUTPUT_CLOSED, discard_output, printable
 from hushfit._errors import HushfitError
+from hushfit._postponed import postponed_errors
 
 # Each names a module of this package with `configure(parser)` and `run(arguments) -> int`.
 _COMMANDS = {
@@ -53,7 +54,8 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def _fail(message: str) -> int:
-    print(f"error: {printable(message)}", file=sys.stderr)
+    with contextlib.suppress(OSError):
+        print(f"error: {printable(message)}", file=sys.stderr)
     return 1
 
 
@@ -68,10 +70,13 @@ def _run(words: list[str]) -> int:
     if arguments.command is None:
         parser.print_help()
         return 2
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), postponed_errors() as errors:
         warnings.showwarning = _show_warning
         status: int = arguments.run(arguments)
-    sys.stdout.flush()
+    for error in errors:
+        status = _fail(f"{error} (the result was kept)")
+    if sys.stdout is not None:
+        sys.stdout.flush()
     return status
 
 
@@ -80,12 +85,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a label's letters
     try:
         return _run(list(sys.argv[1:] if argv is None else argv))
-    except HushfitError as error:
+    except (HushfitError, Warning) as error:
         return _fail(str(error))
     except BrokenPipeError:
-        # The reader, such as `head`, has had enough; keep the final flush quiet too.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        discard_output(sys.stdout)  # the reader, such as `head`, has had enough
+        return OUTPUT_CLOSED
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}; check the path, its rights and free space")

@@ -1,11 +1,9 @@
-"""What the commands that make a release share: its privacy options, and where it is saved."""
+"""What the commands that make a release share: its privacy options."""
 
 import argparse
 import csv
 import dataclasses
-import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hushfit import _checks
@@ -67,14 +65,3 @@ def with_units(
         max_weight=cap if weighted else None,
     )
     return dataclasses.replace(table, set_aside=tuple(extras))
-
-
-def check_output(path: str, *sources: str | None) -> None:
-    out = Path(os.path.realpath(path))
-    if out.exists() and not out.is_file():
-        raise InputError(f"--out {path} is not a plain file; give a file name")
-    if not out.parent.is_dir() or not os.access(out.parent, os.W_OK | os.X_OK):
-        raise InputError(f"--out {path} is not in a folder that can be written; create it")
-    for source in sources:
-        if source and out.exists() and Path(source).exists() and out.samefile(source):
-            raise InputError(f"--out would overwrite {source}; choose another name")

@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
-from hushfit._cli.releasing import check_output
+from hushfit._cli.outputs import check_output
 from hushfit._cli.terminal import printable
+from hushfit._outputs import PAGE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"{arguments.model} does not verify, so it gets no report: {'; '.join(faults)}"
         )
     out = arguments.out or str(Path(arguments.model).with_suffix(".html"))
-    check_output(out, arguments.model)
+    check_output("--out", out, PAGE, arguments.model)
     write_atomically(out, page_html(model).encode(errors="replace"))
     print(f"Saved to {printable(out)}.")
     return 0

@@ -11,6 +11,7 @@ import numpy as np
 from hushfit._arrays import Floats
 from hushfit._atomic import write_atomically
 from hushfit._errors import InputError
+from hushfit._outputs import PICTURE, check_replaceable
 from hushfit.accounting._tradeoff import tradeoff
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -75,6 +76,7 @@ class Audit:
             axes.grid(alpha=0.3)
         image = io.BytesIO()
         figure.savefig(image, format=kind)
+        check_replaceable(path, PICTURE)
         write_atomically(Path(path), image.getvalue())
 
 
