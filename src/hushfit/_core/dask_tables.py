@@ -13,9 +13,10 @@ import numpy as np
 import scipy.sparse
 
 from hushfit._core.cluster import Graph, OnCluster, fresh_keys, without_quoting_rows
-from hushfit._core.frames import is_a
+from hushfit._core.frames import series_of
 from hushfit._core.partitions import Partitions, piece_number, thread_count
 from hushfit._core.portable import partition_of, portable
+from hushfit._core.series import Series, is_a
 from hushfit._core.spill import Spilled, chosen_folder
 from hushfit._core.table import Cells, Table
 from hushfit._core.workers import check_workers, current_client
@@ -33,7 +34,17 @@ def _is_array(data: Any) -> bool:
 
 
 def is_dask(data: Any) -> bool:
-    return _is_array(data) or any(is_a(data, "dask.dataframe", n) for n in ("DataFrame", "Series"))
+    return _is_array(data) or is_a(data, "dask.dataframe", "DataFrame", "Series")
+
+
+def dask_series(column: Any, role: str) -> Series:
+    """A Dask column beside an X that is in memory."""
+    import dask.threaded
+
+    client, declared = current_client(), series_of(_without_rows(column), role)
+    with without_quoting_rows(_OWN_GRAPH):
+        computed = column.compute(scheduler=client.get if client else dask.threaded.get)
+    return dataclasses.replace(series_of(computed, role), name=declared.name, kind=declared.kind)
 
 
 def dask_table(assemble: Assemble, X: Any, y: Any, extras: Sequence[Any]) -> Table:

@@ -1,15 +1,10 @@
-"""Turn what the caller holds in memory into columns, looking at names and dtypes alone.
-
-Frame libraries are recognised by their modules, and none is imported here. No converter that
-infers a type from the values is used: one row could change what it infers, or make it raise.
-"""
+"""Split what the caller holds in memory into columns, looking at names and dtypes alone."""
 
 import collections
 import dataclasses
 import functools
-import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,28 +12,20 @@ import pyarrow as pa
 import scipy.sparse
 
 from hushfit._arrays import Array
-from hushfit._core.columns import NumberColumn, ObjectColumn, RawColumn, from_arrow, from_numpy
+from hushfit._core import lists
+from hushfit._core.columns import RawColumn, numpy_kind, unsupported
+from hushfit._core.columns import arrow_kind as arrow_kind
+from hushfit._core.series import (
+    Series,
+    arrow_series,
+    is_a,
+    is_pandas_column,
+    numpy_series,
+    pandas_series,
+    polars_series,
+)
 from hushfit._errors import InputError
-from hushfit._header import Kind
 from hushfit._limits import MAX_COLUMNS, MAX_SPARSE_COLUMNS
-
-_NUMPY_KINDS: dict[str, Kind] = {
-    **dict.fromkeys("iufm", "number"),
-    **dict.fromkeys("UST", "text"),
-    "b": "boolean",
-    "M": "date",
-    "O": "untyped",
-}
-
-
-@dataclasses.dataclass(frozen=True)
-class Series:
-    """One whole column. `piece` converts a range of its rows."""
-
-    name: str | None
-    kind: Kind
-    rows: int
-    piece: Callable[[slice], RawColumn]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,100 +43,10 @@ class Frame:
         return any(series.name is not None for series in self.series)
 
 
-def is_a(value: object, module: str, name: str) -> bool:
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
-
-
-def _unsupported(name: str | None, dtype: object) -> InputError:
-    place = "the data" if name is None else f"column {name!r}"
-    cause = "Complex data not supported" if "complex" in str(dtype) else "Data type not supported"
-    return InputError(
-        f"{cause}: {place} has type {dtype}; convert it to numbers or text, or drop it"
-    )
-
-
-def arrow_kind(name: str | None, dtype: Any) -> Kind:
-    types = pa.types
-    if types.is_dictionary(dtype):
-        return "category"
-    if types.is_boolean(dtype):
-        return "boolean"
-    if types.is_timestamp(dtype) or types.is_date(dtype):
-        return "date"
-    numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_duration)
-    if any(test(dtype) for test in (*numeric, types.is_time)):
-        return "number"
-    if dtype in (pa.string(), pa.large_string(), pa.string_view()):
-        return "text"
-    if dtype in (pa.binary(), pa.large_binary(), pa.binary_view(), pa.null()):
-        return "untyped"
-    raise _unsupported(name, dtype)
-
-
-def _arrow_series(name: str | None, cells: Any) -> Series:
-    return Series(name, arrow_kind(name, cells.type), len(cells), lambda at: from_arrow(cells[at]))
-
-
-def _numpy_series(name: str | None, cells: Array) -> Series:
-    if cells.dtype.kind not in _NUMPY_KINDS:
-        raise _unsupported(name, cells.dtype)
-    return Series(
-        name, _NUMPY_KINDS[cells.dtype.kind], len(cells), lambda at: from_numpy(cells[at])
-    )
-
-
-def _pandas_series(name: str | None, cells: Any) -> Series:
-    dtype = cells.dtype
-    if isinstance(dtype, np.dtype):
-        return _numpy_series(name, cells.to_numpy())
-    if is_a(dtype, "pandas", "SparseDtype"):
-        if dtype.subtype.kind not in "biuf":
-            return _numpy_series(name, cells.to_numpy(dtype.subtype))
-        kind = _NUMPY_KINDS[dtype.subtype.kind]
-        return Series(name, kind, len(cells), lambda at: _sparse_numbers(cells.array[at]))
-    if is_a(dtype, "pandas", "CategoricalDtype"):
-        return Series(name, "category", len(cells), lambda at: _categories(cells.array[at]))
-    if getattr(dtype, "storage", None) == "python":
-        return Series(name, "text", len(cells), lambda at: _objects(cells.array[at]))
-    try:
-        kind = arrow_kind(name, pa.array(cells.iloc[:0]).type)
-    except (pa.ArrowException, InputError):
-        return Series(name, "category", len(cells), lambda at: _objects(cells.array[at]))
-    return Series(name, kind, len(cells), lambda at: from_arrow(pa.array(cells.iloc[at])))
-
-
-def _objects(cells: Any) -> RawColumn:
-    return ObjectColumn(np.asarray(cells, dtype=object))
-
-
-def _sparse_numbers(cells: Any) -> RawColumn:
-    """An empty cell may have no value of the column's type, and casting it would warn or raise."""
-    empty = np.asarray(cells.isna(), dtype=bool)
-    values = np.zeros(len(cells), cells.dtype.subtype)
-    values[~empty] = np.asarray(cells[~empty])
-    return NumberColumn(values, empty)
-
-
-def _categories(cells: Any) -> RawColumn:
-    used, picks = np.unique(cells.codes, return_inverse=True)
-    empty = [None] * int(np.count_nonzero(used < 0))  # code -1 marks an empty cell
-    levels = [*empty, *cells.categories.take(used[used >= 0])]
-    return ObjectColumn(np.fromiter(levels, dtype=object, count=len(levels)), picks)
-
-
-def _polars_series(name: str | None, cells: Any) -> Series:
-    if cells.dtype.is_object():
-        return _numpy_series(name, cells.to_numpy())
-    return _arrow_series(name, cells.to_arrow())
-
-
 def _array(data: Any) -> Array:
-    """A list has no dtype, so each of its cells is kept as it is."""
+    """Of a container that is none of those known here, the dtype of its array is the public one."""
     if isinstance(data, np.ma.MaskedArray):
-        numeric = data.dtype.kind in "biuf"
-        with np.errstate(all="ignore"):
-            masked: Any = data.astype(np.float64 if numeric else object)
-        return np.where(np.ma.getmaskarray(masked), np.nan, masked.data)
+        return np.ma.MaskedArray(np.asarray(data), np.ma.getmask(data))
     return np.asarray(data) if hasattr(data, "__array__") else np.asarray(data, dtype=object)
 
 
@@ -158,17 +55,19 @@ def series_of(data: Any, role: str) -> Series:
     name = getattr(data, "name", None)
     name = name if isinstance(name, str) and name else None
     if is_a(data, "pandas", "Series"):
-        return _pandas_series(name, data)
+        return pandas_series(name, data)
+    if is_pandas_column(data):
+        series = pandas_series(None, data)
+        # Outside a Series, a categorical may stand for numbers, such as the 0 and 1 of `minimize`.
+        return dataclasses.replace(series, kind="untyped") if series.kind == "category" else series
     if is_a(data, "polars", "Series"):
-        return _polars_series(name, data)
+        return polars_series(name, data)
     if isinstance(data, pa.Array | pa.ChunkedArray):
-        return _arrow_series(None, data)
-    if isinstance(data, list | tuple) and not all(isinstance(cell, list) for cell in data or [0]):
-        return _numpy_series(None, np.fromiter(data, dtype=object, count=len(data)))
+        return arrow_series(None, data)
     if not _is_frame(data) and not scipy.sparse.issparse(data):
-        data = _array(data)
+        data = lists.column_of(data) if lists.is_list(data) else _array(data)
         if data.ndim == 1:
-            return _numpy_series(None, data)
+            return numpy_series(None, data)
     if scipy.sparse.issparse(data) or len(data.shape) != 2 or data.shape[1] != 1:
         raise InputError(f"{role} should be a 1d array, with one value for each row")
     if role == "y" and isinstance(data, np.ndarray):
@@ -179,6 +78,14 @@ def series_of(data: Any, role: str) -> Series:
     return frame_of(data).series[0]
 
 
+def _is_column(data: Any) -> bool:
+    return (
+        isinstance(data, pa.Array | pa.ChunkedArray)
+        or is_pandas_column(data)
+        or is_a(data, "polars", "Series")
+    )
+
+
 def _is_frame(data: Any) -> bool:
     return (
         isinstance(data, pa.Table | pa.RecordBatch)
@@ -187,15 +94,21 @@ def _is_frame(data: Any) -> bool:
     )
 
 
-def frame_of(data: Any) -> Frame:
+def frame_of(data: Any, width: int | None = None) -> Frame:
+    """`width` is the length that the rows of a list should have, if something public tells it."""
     if is_a(data, "polars", "LazyFrame"):
         raise InputError("X is a lazy Polars frame; call .collect() on it first")
-    if _is_frame(data):
+    if is_a(data, "polars", "Series") and is_a(data.dtype, "polars", "Array", "Struct"):
+        fields = data if is_a(data.dtype, "polars", "Struct") else data.arr.to_struct()
+        frame = Frame([polars_series(None, cells) for cells in fields.struct.unnest()], len(data))
+    elif _is_column(data):
+        raise _not_a_table(1)
+    elif _is_frame(data):
         frame = Frame(_frame_series(data), len(data))
     elif scipy.sparse.issparse(data):
         frame = _sparse_frame(data)
     else:
-        frame = _matrix_frame(_array(data))
+        frame = _matrix_frame(lists.matrix_of(data, width) if lists.is_list(data) else _array(data))
     if len(set(frame.names)) < len(frame.names):
         twice = collections.Counter(frame.names).most_common(1)[0][0]
         raise InputError(f"two columns are called {twice!r}; rename one")
@@ -206,37 +119,58 @@ def _frame_series(data: Any) -> list[Series]:
     _check_shape(data.shape)
     if is_a(data, "pandas", "DataFrame"):
         named = any(isinstance(name, str) for name in data.columns)
-        return [_pandas_series(str(name) if named else None, cells) for name, cells in data.items()]
+        return [pandas_series(str(name) if named else None, cells) for name, cells in data.items()]
     if is_a(data, "polars", "DataFrame"):
-        return [_polars_series(cells.name, cells) for cells in data]
-    return [_arrow_series(name, data.column(k)) for k, name in enumerate(data.schema.names)]
+        return [polars_series(cells.name, cells) for cells in data]
+    return [arrow_series(name, data.column(k)) for k, name in enumerate(data.schema.names)]
+
+
+def _not_a_table(dimensions: int) -> InputError:
+    return InputError(
+        f"X must be a table with two dimensions, not {dimensions}. Reshape your data with "
+        "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row"
+    )
 
 
 def _check_shape(shape: tuple[int, ...], most: int = MAX_COLUMNS) -> None:
     if len(shape) != 2:
-        raise InputError(
-            f"X must be a table with two dimensions, not {len(shape)}. Reshape your data with "
-            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row"
-        )
+        raise _not_a_table(len(shape))
     if not 1 <= shape[1] <= most:
         raise InputError(f"X has {shape[1]:,} feature(s), and must have from 1 to {most:,}")
 
 
 def _matrix_frame(matrix: Array) -> Frame:
     if matrix.dtype.names and matrix.ndim == 1:
-        return Frame([_numpy_series(n, matrix[n]) for n in matrix.dtype.names], len(matrix))
+        for name in matrix.dtype.names:
+            numpy_kind(name, matrix.dtype[name])  # a field may be an array itself
+        return Frame([numpy_series(n, matrix[n]) for n in matrix.dtype.names], len(matrix))
     _check_shape(matrix.shape)
-    series = [_numpy_series(None, cells) for cells in matrix.T]
-    return Frame(series, len(matrix), matrix if matrix.dtype.kind in "iuf" else None)
+    series = [numpy_series(None, cells) for cells in matrix.T]
+    plain = matrix.dtype.kind in "iuf" and not isinstance(matrix, np.ma.MaskedArray)
+    return Frame(series, len(matrix), matrix if plain else None)
 
 
 def _sparse_frame(matrix: Any) -> Frame:
     _check_shape(matrix.shape, MAX_SPARSE_COLUMNS)
     if matrix.dtype.kind not in "biuf":
-        raise _unsupported(None, matrix.dtype)
+        raise unsupported(None, matrix.dtype)
 
     def piece(_: slice) -> RawColumn:
         raise InputError("the columns of a sparse matrix can only be Numeric or Ignore")
 
     series = [Series(None, "number", matrix.shape[0], piece)] * matrix.shape[1]
     return Frame(series, matrix.shape[0], matrix)
+
+
+def sparse_rows(matrix: Any) -> Any:
+    """As CSR, with entries that are stored more than once added up in the order of their storage.
+
+    SciPy's own order, and so its rounding, depends on whether any other row needs sorting.
+    """
+    rows = scipy.sparse.csr_array(matrix)
+    if rows.has_canonical_format and rows.nnz == matrix.nnz:
+        return rows
+    entries = scipy.sparse.coo_array(matrix, copy=True)
+    with np.errstate(all="ignore"):
+        entries.sum_duplicates()
+    return scipy.sparse.csr_array(entries)

@@ -1,10 +1,13 @@
 """Quick 64-bit hashes of cells, the same in every process. They are not cryptographic."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
 from hushfit._arrays import Array, Integers, kernel
 from hushfit._core.parsing.text import unpack
+from hushfit._schema import Label
 
 
 @kernel
@@ -42,12 +45,15 @@ def hash_numbers(numbers: Array) -> Array:
     return _mixed(bits.view(np.uint64))
 
 
-def hash_labels(labels: list[bool | int | float]) -> Array:
-    """Python's numbers, in agreement with `hash_numbers`."""
-    whole = np.array([isinstance(label, int) for label in labels], np.bool_)
+def hash_labels(labels: Sequence[Label]) -> Array:
+    """Python's numbers and words, in agreement with `hash_numbers` and `hash_words`."""
     hashes = np.empty(len(labels), np.uint64)
-    hashes[whole] = _mixed(np.array([n % 2**64 for n in labels if isinstance(n, int)], np.uint64))
-    hashes[~whole] = hash_numbers(np.array([x for x in labels if isinstance(x, float)]))
+    whole = {k: n % 2**64 for k, n in enumerate(labels) if isinstance(n, int)}
+    floats = {k: x for k, x in enumerate(labels) if isinstance(x, float)}
+    words = {k: word for k, word in enumerate(labels) if isinstance(word, str)}
+    hashes[list(whole)] = _mixed(np.array(list(whole.values()), np.uint64))
+    hashes[list(floats)] = hash_numbers(np.array(list(floats.values())))
+    hashes[list(words)] = hash_words(pa.array(list(words.values()), pa.large_string()))
     return hashes
 
 

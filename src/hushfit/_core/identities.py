@@ -2,8 +2,9 @@
 
 Claim: a row's key depends on its own cell alone. Two identifiers share one only if they are alike
 but for case, spacing, Unicode form or zero decimals, are one float, or collide in 120 bits of
-BLAKE2b. People who share a key are one unit, and removing one of them replaces that unit's rows,
-which can move a sum twice as far. Guarded by tests/analyst/test_people.py.
+BLAKE2b. Bytes are compared exactly. People who share a key are one unit, and removing one of them
+replaces that unit's rows, which can move a sum twice as far.
+Guarded by tests/analyst/test_people.py and tests/preprocess/test_gate.py.
 """
 
 import hashlib
@@ -13,12 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushfit._arrays import Array, Integers
-from hushfit._core.columns import DecimalColumn, NumberColumn, RawColumn, TextColumn
+from hushfit._core.columns import NumberColumn, RawColumn, TextColumn
 from hushfit._core.hashing import rehashed
 from hushfit._core.parsing.text import unpack
 from hushfit._core.table import Cells
 from hushfit._forms import Form, fold
-from hushfit._layout import Reading
 
 _LONGEST_PLAIN = 15  # bytes; such an identifier is its own key, with its length in the last byte
 _HASHED = b"\xff"
@@ -27,18 +27,17 @@ _HASHED = b"\xff"
 def identities(column: int, cells: Cells, _number: int) -> Array:
     """Two words for each row, or zeros where it has no identifier."""
     identifiers = cells.column(column)
-    if isinstance(identifiers, NumberColumn):
-        numbers = identifiers.numbers(Reading(column))
-        if numbers.dtype.kind in "iu":
-            return _keys(pa.array(numbers).cast(pa.large_string()))
+    if isinstance(identifiers, NumberColumn) and identifiers.cells.dtype.kind in "iu":
+        digits = pa.array(identifiers.cells, mask=identifiers.empty).cast(pa.large_string())
+        return _keys(digits.fill_null(""))
     codes, forms = identifiers.distinct()
     known = np.flatnonzero((forms != Form.MISSING) & (forms != Form.UNREADABLE))
     keys = np.zeros((len(forms), 2), np.uint64)
     keys[known] = _keys(_canonical(_spelled(identifiers, known)))
-    keys = keys[codes]
-    if isinstance(identifiers, DecimalColumn):
-        keys[identifiers.long_rows] = _keys(_canonical(identifiers.digits))
-    return keys
+    if isinstance(identifiers, TextColumn) and identifiers.raw is not None:
+        are_bytes = identifiers.raw.is_valid().to_numpy(zero_copy_only=False)
+        keys[are_bytes] = _keys(identifiers.raw.drop_null())
+    return keys.take(codes, axis=0)
 
 
 def _spelled(identifiers: RawColumn, chosen: Integers) -> pa.Array:

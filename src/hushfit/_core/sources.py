@@ -12,10 +12,11 @@ from typing import Any
 import scipy.sparse
 
 from hushfit._core.columns import RawColumn
-from hushfit._core.dask_tables import dask_table, is_dask
+from hushfit._core.dask_tables import dask_series, dask_table, is_dask
 from hushfit._core.files.names import match_column, match_columns
-from hushfit._core.frames import Frame, Series, frame_of, series_of
+from hushfit._core.frames import Frame, frame_of, series_of, sparse_rows
 from hushfit._core.partitions import InMemory, row_ranges
+from hushfit._core.series import Series
 from hushfit._core.table import Cells, Table
 from hushfit._errors import InputError
 from hushfit._header import Header
@@ -55,7 +56,8 @@ def _matching(
     y: Any,
     extras: Sequence[Any],
 ) -> Table:
-    whole = frame_of(X)
+    # A prediction is no release, so there a list of the wrong width can be refused.
+    whole = frame_of(X, None if y is None else len(columns))
     frame, beside = _with_extras(whole, extras)
     if named and frame.named:
         by_name = dict(zip(whole.names, whole.series, strict=True))
@@ -70,12 +72,16 @@ def _matching(
     return _table_of(frame, y, beside)
 
 
+def _series(data: Any, role: str) -> Series:
+    return dask_series(data, role) if is_dask(data) else series_of(data, role)
+
+
 def _with_extras(frame: Frame, extras: Sequence[Any]) -> tuple[Frame, list[Series]]:
     """The features, less the columns that extras name, and the extras."""
     beside, taken = [], set()
     for extra in extras:
         if not isinstance(extra, str):
-            beside.append(series_of(extra, "groups or weights"))
+            beside.append(_series(extra, "groups or weights"))
             continue
         if not frame.named:
             raise InputError(f"X has no column names; in place of {extra!r}, pass one value a row")
@@ -90,7 +96,7 @@ def _with_extras(frame: Frame, extras: Sequence[Any]) -> tuple[Frame, list[Serie
 
 
 def _table_of(features: Frame, y: Any, extras: Sequence[Series]) -> Table:
-    target = [] if y is None else [series_of(y, "y")]
+    target = [] if y is None else [_series(y, "y")]
     if any(column.rows != features.rows for column in target):
         raise InputError("X and y have inconsistent numbers of samples; give one y for each row")
     if any(column.rows != features.rows for column in extras):
@@ -110,7 +116,7 @@ def _table_of(features: Frame, y: Any, extras: Sequence[Series]) -> Table:
         return series[index].piece(at)
 
     def pieces() -> InMemory[Cells]:
-        matrix = scipy.sparse.csr_array(features.matrix) if sparse else features.matrix
+        matrix = sparse_rows(features.matrix) if sparse else features.matrix
         width = 1 + matrix.nnz // max(features.rows, 1) if sparse else len(series)
         return InMemory(
             [

@@ -5,7 +5,7 @@ numbers or dates have only a few shapes, so the grammar runs once a shape and th
 in bulk.
 
 Claim: what is returned for a cell is a function of that cell alone, and no cell raises or warns.
-Guarded by tests/files/test_parsing.py::test_a_cell_is_read_the_same_in_any_company.
+Guarded by tests/preprocess/test_parser_law.py.
 """
 
 import re
@@ -25,7 +25,7 @@ from hushfit._core.parsing.numbers import (
     number_shape,
     read_numbers,
 )
-from hushfit._core.parsing.text import pack, unpack, valid_text
+from hushfit._core.parsing.text import pack, unpack, valid_text, whole_array
 from hushfit._forms import PADDING, Form
 from hushfit._limits import MAX_CELL_LENGTH
 
@@ -58,7 +58,7 @@ class Parsed:
     """The form of each cell, and its value under either convention."""
 
     forms: Array  # uint8, of `Form`
-    words: pa.Array  # without padding
+    words: pa.Array  # large_string, without padding
     _codes: Array  # each number's index into `_number_shapes`
     _number_shapes: list[NumberShape]
     _dates: tuple[Floats, Floats] | None  # day first, month first
@@ -87,10 +87,9 @@ class Parsed:
 
 
 def parse_words(words: pa.Array | pa.ChunkedArray) -> Parsed:
-    """Judge each cell of a string or large_string array by itself."""
-    if isinstance(words, pa.ChunkedArray):
-        words = words.cast(pa.large_string()).combine_chunks()
-    words = _stripped(words)
+    """Judge each cell of a text or binary array by itself."""
+    text = valid_text(whole_array(words.cast(pa.large_binary())))
+    words = _narrowed(pc.utf8_trim(text, PADDING))
     data, offsets = unpack(words)
     shapes = pack(data.tobytes().translate(_TO_SHAPE), offsets).dictionary_encode()
     shape_of = shapes.indices.to_numpy().astype(np.intp)
@@ -103,15 +102,6 @@ def parse_words(words: pa.Array | pa.ChunkedArray) -> Parsed:
     if number_shapes:
         _settle_numbers(parsed, data, offsets)
     return parsed
-
-
-def _stripped(words: pa.Array) -> pa.Array:
-    data, _ = unpack(words)
-    if data.max(initial=0) >= 0x80:
-        return _narrowed(pc.utf8_trim(valid_text(words), PADDING))
-    if data.min(initial=0x7F) <= ord(" "):
-        return pc.ascii_trim(words, PADDING.encode("ascii", "ignore"))
-    return words
 
 
 def _narrowed(words: pa.Array) -> pa.Array:

@@ -19,6 +19,10 @@ def decode(raw: bytes) -> str:
         return codecs.charmap_decode(raw, "strict", _WINDOWS_1252)[0]
 
 
+def whole_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
 def valid_text(cells: pa.Array) -> pa.Array:
     """Text or binary cells as valid text, each decoded by itself."""
     large = pa.types.is_large_string(cells.type) or pa.types.is_large_binary(cells.type)
@@ -27,7 +31,7 @@ def valid_text(cells: pa.Array) -> pa.Array:
     try:
         return raw.cast(text)
     except pa.ArrowInvalid:
-        distinct = raw.dictionary_encode()
+        distinct = whole_array(raw).dictionary_encode()
         decoded = [decode(cell) for cell in distinct.dictionary.to_pylist()]
         return pa.array(decoded, text).take(distinct.indices)
 
