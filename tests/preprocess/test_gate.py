@@ -10,13 +10,13 @@ import pytest
 import scipy.sparse
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from typed_columns import COLUMNS, OBJECTS, table_of
 
 from hushfit._core.identities import identities
 from hushfit._core.sources import matching_table, training_table
 from hushfit._core.units import bounded
 from hushfit._forms import Form
 from hushfit._layout import Reading
-from typed_columns import COLUMNS, OBJECTS, table_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -2,13 +2,12 @@
 
 import functools
 import itertools
-import math
 from typing import Any
 
 import numpy as np
 
 from hushfit._arrays import Array
-from hushfit._core.columns import RawColumn, plain_label
+from hushfit._core.columns import RawColumn
 from hushfit._forms import Form, fold
 from hushfit._schema import Label
 
@@ -21,6 +20,9 @@ _TRUTHS = {word: truth for pair in _TRUTH_PAIRS for truth, word in enumerate(pai
 
 def _loose_key(label: Label, truths: bool) -> Label:
     """Equal for 1, 1.0, "1.0" and True; with `truths`, for "Yes" too."""
+    if isinstance(label, float):
+        # To the digits that a float is sure of, so that 0.35000000000000003 is the level 0.35.
+        return label if label.is_integer() else float(f"{label:.15g}")
     if not isinstance(label, str):
         return label
     folded = fold(label)
@@ -33,7 +35,7 @@ def _loose_key(label: Label, truths: bool) -> Label:
     except ValueError:
         return folded
     # A longer number may be an identifier, which rounding would confuse with another.
-    return plain_label(number) if math.isfinite(number) and abs(number) < 2**53 else folded
+    return _loose_key(number, truths) if abs(number) < 2**53 else folded
 
 
 def _folded_key(label: Label) -> Label:
