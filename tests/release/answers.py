@@ -17,6 +17,7 @@ import hushfit as hf
 from hushfit import local, online
 
 LEDGER = "ledgers/auto_gaussian.db"
+GAUSSIAN_CHARGE = {"epsilon": 0.5, "delta": 1e-7, "mu": 0.11, "extra_delta": 1e-8}
 
 
 def table(form, rows, seed):
@@ -112,15 +113,15 @@ def of_model(path):
     return {**_estimator(hf.load(path)), "verify": [status, verdict]}
 
 
-def _admitted(path, charge):
-    """How many times in a row, up to 12, a copy of the ledger admits the charge."""
+def admitted(path, charge, most=12):
+    """How many times in a row, up to `most`, a copy of the ledger admits the charge."""
     ledger = hf.Ledger(shutil.copy(path, path.with_suffix(".copy")))
-    for count in range(12):
+    for count in range(most):
         try:
             ledger.charge(**charge)
         except (hf.BudgetExceeded, hf.LedgerError) as refusal:
             return [count, type(refusal).__name__]
-    return [12, None]
+    return [most, None]
 
 
 def of_ledger(path):
@@ -129,14 +130,14 @@ def of_ledger(path):
     same = {"neighbors": "add_remove", "unit": "row"}
     same |= {key: getattr(entry, key) for entry in last for key in same}
     charges = [
-        {"epsilon": 0.5, "delta": 1e-7, "mu": 0.11, "extra_delta": 1e-8, **same},
+        GAUSSIAN_CHARGE | same,
         {"epsilon": 1.0, "delta": 1e-6, **same},
         {"epsilon": 0.7, "delta": 0.0, **same},
         {"epsilon": 1.0, "delta": 0.0, "neighbors": "replace", "unit": "row"},
         {"epsilon": 9.0, "delta": 0.0, **same},
     ]
-    admitted = [_admitted(path, charge) for charge in charges]
-    return {"content": ledger, "spent": ledger.spent, "left": ledger.left, "admitted": admitted}
+    counts = [admitted(path, charge) for charge in charges]
+    return {"content": ledger, "spent": ledger.spent, "left": ledger.left, "admitted": counts}
 
 
 def of_schema(path):

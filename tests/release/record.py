@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from release import surface
-from release.answers import LEDGER, answers, table
+from release.answers import GAUSSIAN_CHARGE, LEDGER, answers, table
 
 import hushfit as hf
 from hushfit import accounting as ac
@@ -159,7 +159,7 @@ def _models(folder):
 
 
 def _ledgers(folder):
-    gaussian = {"epsilon": 0.5, "delta": 1e-7, "mu": 0.11, "extra_delta": 1e-8}
+    gaussian = GAUSSIAN_CHARGE
     other, pure = {"epsilon": 0.5, "delta": 1e-6}, {"epsilon": 0.25, "delta": 0.0}
     histories = {
         "auto_gaussian": ("auto", 1e-5, [gaussian] * 3),

@@ -6,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from release.answers import answers, differences, plain, table, unpickle
+from release.answers import GAUSSIAN_CHARGE, admitted, answers, differences, plain, table, unpickle
 from sklearn.base import clone
 
 import hushfit as hf
@@ -59,3 +59,12 @@ def test_an_unpickled_estimator_fits_and_charges_its_ledger(release, unpacked, t
     model.set_params(random_state=0).fit(X, targets["binary"])
     assert model.score(X, targets["binary"]) > 0.7
     assert len(model.ledger.entries()) == before + 1
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("auto_gaussian", 64), ("auto_past_sums", 35), ("gaussian", 31)]
+)
+def test_a_first_release_ledger_runs_out_where_it_did(name, count, unpacked, tmp_path):
+    path = Path(shutil.copy(unpacked / f"0.1.0/ledgers/{name}.db", tmp_path))
+    charge = GAUSSIAN_CHARGE | {"neighbors": "add_remove"}
+    assert admitted(path, charge, most=99) == [count, "BudgetExceeded"]
