@@ -17,8 +17,9 @@ def saved(tmp_path_factory):
     """Save bytes or text as a file, and open it."""
     folder = tmp_path_factory.mktemp("tables")
 
-    def saved(content, name="table.csv", expect=(), **options):
+    def saved(content, name="table.csv", expect=(), private=True, **options):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return open_table(folder / name, ReadOptions(**options), expect=expect)
+        path, given = folder / name, ReadOptions(**options)
+        return open_table(path, given, expect=expect, others=True, private=private)
 
     return saved

@@ -225,6 +225,15 @@ def test_too_many_columns_are_refused_before_the_charge(save, capsys, tmp_path):
     assert not ledger.entries()
 
 
+def test_a_blank_record_is_in_the_public_row_count(save, capsys):
+    path = save(text(TABLE.mask(TABLE["age"] < 20, axis=0)))
+    assert fit(path, "--neighbors", "replace") == 0
+    assert hf.load(f"{path}.json")._model.rows == ROWS
+    capsys.readouterr()
+    assert main(["evaluate", f"{path}.json", path, "--epsilon", "1", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["rows"] == ROWS
+
+
 def test_an_overlong_cell_is_only_a_bad_cell(save):
     models = []
     for cell in ("x" * 40_000, "#VALUE!"):

@@ -3,6 +3,7 @@ import bz2
 import datetime
 import gzip
 import io
+import zipfile
 
 import openpyxl
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pytest
 from hushfit._cli.reading import add_reading_options, reading_options, spreadsheet_safe
 from hushfit._core.files import ReadOptions, match_column, open_table
 from hushfit._core.files import table as table_module
+from hushfit._core.parsing import UNREADABLE_CELL
 from hushfit._errors import InputError
 from hushfit._limits import MAX_CELL_LENGTH, MAX_COLUMNS
 
@@ -61,7 +63,7 @@ def as_bytes(book):
 @pytest.mark.parametrize("expect", [[], ["Y"]])
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_text_as_it_is_saved(saved, rows_of, variant, expect):
-    table = saved(VARIANTS[variant], expect=expect)
+    table = saved(VARIANTS[variant], expect=expect, private=bool(expect))
     assert table.names == ("âge", "home town", "y")
     assert rows_of(table) == rows_of(table) == ROWS
 
@@ -114,13 +116,41 @@ def test_xlsx(saved, rows_of):
     book["Data"]["B6"].number_format = "yyyy-mm-dd"  # openpyxl warns of this, quoting the value
     content = as_bytes(book)
     table = saved(content, "t.xlsx", expect=["y"])
-    assert table.names == saved(content, "t.xlsx").names == ("x", "day", "y")
+    assert table.names == saved(content, "t.xlsx", private=False).names == ("x", "day", "y")
     assert rows_of(table) == [["1.5", "2024-03-01", "True"], ["#VALUE!", "", ""]]
-    assert rows_of(saved(content, "misnamed.csv", decimal=","))[0][0] == "1,5"
+    assert rows_of(saved(content, "misnamed.csv", ["y"], decimal=","))[0][0] == "1,5"
     assert saved(content, "t.xlsx", sheet="other").names == ("a", "y")
     assert saved(content, "t.xlsx", sheet="3").names == ("a", "y")
     with pytest.raises(InputError, match="no sheet 'Gone'"):
         saved(content, "t.xlsx", sheet="Gone")
+
+
+def test_with_no_name_to_look_for_a_workbook_gives_its_first_table_or_none(saved, rows_of):
+    def opened(**sheets):
+        return saved(as_bytes(workbook(**sheets)), "t.xlsx")
+
+    assert opened(Empty=[], Data=[["a", "b"]], Other=[["c", "d"]]).names == ("a", "b")
+    assert rows_of(opened(Data=[["Survey"], [1, 2], [3]], Empty=[])) == [[UNREADABLE_CELL], ["3"]]
+    for first in ([["Notes"]], [["Survey of 2024"], ["a", "b"]]):
+        with pytest.raises(InputError, match="give --sheet"):
+            opened(First=first, Other=[["c", "d"]])
+
+
+@pytest.mark.parametrize("number", [1, 2**20 + 1, 10**12])
+def test_a_workbook_row_with_an_impossible_number_is_refused_on_opening(saved, number):
+    plain = io.BytesIO(as_bytes(workbook(Data=[["x", "y"], *[[1, 2]] * 200])))
+    renumbered = f'<row r="{number}"'.encode()
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(content := io.BytesIO(), "w") as new:
+        for part in old.namelist():
+            new.writestr(part, old.read(part).replace(b'<row r="201"', renumbered))
+    with pytest.raises(InputError, match="limit of 1,048,576"):
+        saved(content.getvalue(), "t.xlsx", expect=["y"])
+
+
+def test_rows_that_a_workbook_does_not_store_are_records(saved, rows_of):
+    table = saved(as_bytes(workbook(Data=[["x", "y"], [], [1, 2]])), "t.xlsx")
+    assert rows_of(table.with_every_record()) == [["", ""], ["1", "2"]]
+    assert rows_of(table) == [["1", "2"]]
 
 
 def test_json_lines_takes_no_name_from_a_record(saved, rows_of):

@@ -45,7 +45,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.schema_out:
         check_output("--schema-out", arguments.schema_out, None, arguments.data)
     expect = [arguments.target] if arguments.target else []
-    facts = examine(open_table(arguments.data, reading_options(arguments), expect=expect))
+    options = reading_options(arguments)
+    facts = examine(open_table(arguments.data, options, expect=expect, private=False))
     target = match_column(arguments.target, facts.table.names) if expect else None
     report = {
         "version": _JSON_VERSION,

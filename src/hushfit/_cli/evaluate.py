@@ -49,7 +49,9 @@ def _table(arguments: argparse.Namespace, model: "Model", extras: Sequence[str])
     if not file.names_are_complete:
         raise InputError(f"{arguments.data} has no header; name the columns with --column-names")
     spelled, width = match_columns(named, file.names), len(model.columns)
-    return file_table(file, options, spelled[:width], spelled[width], spelled[width + 1 :])
+    features, target, beside = spelled[:width], spelled[width], spelled[width + 1 :]
+    neighbors = arguments.neighbors or model.receipt.neighbors
+    return file_table(file, options, features, target, beside, neighbors=neighbors)
 
 
 def _as_read(model: "Model", table: "Table") -> "Model":

@@ -82,7 +82,7 @@ def table_to_fit(
     path = os.path.abspath(arguments.data) if on_cluster else arguments.data
     targets = [] if target is None else [target]
     named = [*targets, *extras, *dropped]
-    file = open_table(path, options, expect=named)
+    file = open_table(path, options, expect=named, others=True)
     if not file.names_are_complete:
         if target is None or arguments.delta == 0:
             raise InputError(
@@ -95,14 +95,24 @@ def table_to_fit(
     spelled = match_columns(named, file.names)
     features = [name for name in file.names if name not in (*spelled, KEYS)]
     if not features and file.names_are_complete:
-        raise InputError(f"{arguments.data} has no column to fit on; check --delimiter and --drop")
+        raise InputError(
+            f"{arguments.data} has no column to fit on; check --delimiter, --header-row and --drop"
+        )
     if on_cluster:
         place = Place(client=_client_for(arguments, path))
     else:
         place = Place(folder=chosen_folder(getattr(arguments, "spill_dir", None)))
     beside = spelled[len(targets) : len(targets) + len(extras)]
     beside += [] if file.names_are_complete else [KEYS]
-    table = file_table(file, options, features, spelled[0] if targets else None, beside, place)
+    table = file_table(
+        file,
+        options,
+        features,
+        spelled[0] if targets else None,
+        beside,
+        place,
+        neighbors=arguments.neighbors,
+    )
     if file.names_are_complete:
         return table
 

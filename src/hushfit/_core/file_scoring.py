@@ -38,7 +38,7 @@ def margins_of_file(
 ) -> Iterator[Floats]:
     """Columns are matched by name, which is checked before this returns."""
     used = [name for name in model.columns if not isinstance(model.schema.columns[name], Ignore)]
-    file = open_table(path, options, expect=used)
+    file = open_table(path, options, expect=used, private=False)
     layout = msgspec.structs.replace(model, columns=tuple(used)).layout()
     coefficients, intercepts = np.array(model.coefficients), np.array(model.intercepts)
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from hushfit._core.cluster import OnCluster, fresh_keys
 from hushfit._core.columns import RawColumn, from_arrow
 from hushfit._core.files import ReadOptions, TableFile
+from hushfit._core.files.names import match_columns
 from hushfit._core.files.table import KEYS
 from hushfit._core.frames import arrow_kind
 from hushfit._core.partitions import Partitions, in_order, row_ranges
@@ -46,8 +47,10 @@ def _unparsed(file: TableFile, names: Sequence[str]) -> Iterator[Cells]:
             yield Cells(at.stop - at.start, functools.partial(_load, batch[at]))
     if empty:
         keys = None if file.names_are_complete else KEYS
-        kinds = [pa.list_(pa.string()) if name == keys else pa.string() for name in names]
-        nothing = pa.record_batch([pa.array([], kind) for kind in kinds], names=list(names))
+        types = dict(zip(file.names, file.schema.types, strict=True))
+        spelled = match_columns(names, file.names)
+        kinds = [pa.list_(pa.string()) if name == keys else types[name] for name in spelled]
+        nothing = pa.record_batch([pa.nulls(0, kind) for kind in kinds], names=list(names))
         yield Cells(0, functools.partial(_load, nothing))
 
 
@@ -85,8 +88,12 @@ def file_table(
     target: str | None,
     extras: Sequence[str] = (),
     place: Place = _HERE,
+    *,
+    neighbors: str,
 ) -> Table:
     """The extras follow the header's columns, as `sources` describes."""
+    if neighbors == "replace":  # the row count is public, so no record's cells may change it
+        file = file.with_every_record()
     names = (*features, *([] if target is None else [target]))
     types = dict(zip(file.names, file.schema.types, strict=True))
     kinds = [arrow_kind(n, types[n]) if file.is_typed else "untyped" for n in (*names, *extras)]

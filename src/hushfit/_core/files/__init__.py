@@ -4,13 +4,14 @@ Assumes that the file has a header, or that the caller names its columns.
 Claim: opening learns only what is public (names, dialect, Parquet types) or that the file as a
 whole is damaged. After that, a record gives at most one row, which depends on that record alone,
 and no record raises or warns. `records` states what a CSV record is.
-Guarded by tests/files/test_isolation.py.
+Guarded by tests/files/test_law.py.
 """
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from hushfit._core.files.header import Expected
 from hushfit._core.files.names import match_column
 from hushfit._core.files.options import ReadOptions
 from hushfit._core.files.source import TextSource, magic
@@ -34,29 +35,38 @@ _DEFAULTS = ReadOptions()
 
 
 def open_table(
-    path: str | os.PathLike[str], options: ReadOptions = _DEFAULTS, *, expect: Sequence[str] = ()
+    path: str | os.PathLike[str],
+    options: ReadOptions = _DEFAULTS,
+    *,
+    expect: Sequence[str] = (),
+    others: bool = False,
+    private: bool = True,
 ) -> TableFile:
-    """Open a file, or a folder of Parquet files, that has every column named in `expect`."""
-    path = Path(path)
+    """Open a file, or a folder of Parquet files, that has every column named in `expect`.
+
+    `others` says that the caller needs a further column. Only a caller that releases nothing may
+    turn `private` off, which lets the rows guide the search for the header.
+    """
+    path, expected = Path(path), Expected(expect, others, private)
     kind = _format(path, options)
     options.check_for(kind)
     if kind == "parquet":
         from hushfit._core.files.parquet import ParquetTable
 
-        return ParquetTable(path, options, expect)
+        return ParquetTable(path, options, expected)
     if kind == "xlsx":
         from hushfit._core.files.xlsx import XlsxTable
 
-        return XlsxTable(path, options, expect)
+        return XlsxTable(path, options, expected)
     headless = bool(options.column_names) if kind == "csv" else _is_called_lines(path, options)
     source = TextSource(path, options.encoding, headless)
     if kind == "jsonl":
         from hushfit._core.files.json_lines import JsonLinesTable
 
-        return JsonLinesTable(source, options, expect)
+        return JsonLinesTable(source, options, expected)
     from hushfit._core.files.delimited import DelimitedTable
 
-    return DelimitedTable(source, options, expect)
+    return DelimitedTable(source, options, expected)
 
 
 def _is_called_lines(path: Path, options: ReadOptions) -> bool:

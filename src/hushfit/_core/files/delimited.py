@@ -3,7 +3,7 @@
 import copy
 import itertools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from hushfit._arrays import Array
 from hushfit._core.files import records
 from hushfit._core.files.dialect import find_layout
+from hushfit._core.files.header import Expected
 from hushfit._core.files.names import column_positions
 from hushfit._core.files.options import ReadOptions
 from hushfit._core.files.source import TextSource
@@ -41,14 +42,13 @@ _Rows = tuple[pa.Array, Array]  # the wanted cells, row after row, and each row'
 class DelimitedTable(TableFile):
     _most_rows = sys.maxsize
 
-    def __init__(self, source: TextSource, options: ReadOptions, expect: Sequence[str]) -> None:
-        layout = find_layout(source, options, expect)
+    def __init__(self, source: TextSource, options: ReadOptions, expected: Expected) -> None:
+        layout = find_layout(source, options, expected)
         self._source, self._first_record = source, layout.first_record
-        self._positions = column_positions(layout.header, expect)
+        self._positions = column_positions(layout.header, expected.names)
         self._header = np.frombuffer(layout.header_bytes, np.uint8)
         delimiter = ord(layout.delimiter) if layout.delimiter else -1
-        width = len(layout.header)
-        self._dialect = records.Dialect(delimiter, ord(layout.line_end), width, MAX_RECORD_BYTES)
+        self._marks, self._width = (delimiter, ord(layout.line_end)), len(layout.header)
         self.unnamed_columns = max(self._positions.values()) + 1 - len(self._positions)
         facts = [
             f"text delimited by {layout.delimiter!r}" if layout.delimiter else "text",
@@ -58,8 +58,12 @@ class DelimitedTable(TableFile):
         description = ", ".join(fact for fact in facts if fact)
         super().__init__(text_schema(self._positions), options, description, delimiter == ord(","))
 
+    @property
+    def _dialect(self) -> records.Dialect:
+        return records.Dialect(*self._marks, self._width, MAX_RECORD_BYTES, self._every_record)
+
     def _read(self, columns: list[str], oddities: Oddities) -> Iterator[pa.RecordBatch]:
-        wanted = np.zeros(self._dialect.width, np.bool_)
+        wanted = np.zeros(self._width, np.bool_)
         wanted[[self._positions[name] for name in columns]] = True
         rows_before = 0
         for (cells, found), _ in self._rows(wanted):
@@ -83,7 +87,7 @@ class DelimitedTable(TableFile):
     def portions(self, least: int) -> list[TableFile]:
         """Only a scan from the start can tell a line break in a cell from the end of a record."""
         starts, counts = [self._first_record], []
-        for (_, flags), end in self._rows(np.zeros(self._dialect.width, np.bool_)):
+        for (_, flags), end in self._rows(np.zeros(self._width, np.bool_)):
             starts.append(end)
             counts.append(len(flags))
         # Each portion of packed or recoded text is reached by reading all that precedes it.
@@ -116,7 +120,7 @@ class DelimitedTable(TableFile):
                     rows = self._split(pending[:length], 0, True, wanted)[0]
                 else:
                     rows = pa.array([b""] * wanted.sum()), np.array([records.TOO_LONG], np.uint8)
-                offset, pending = offset + length, b""
+                offset, pending = offset + length + 1, b""
                 yield rows, offset
                 blocks = self._source.blocks(offset)
 

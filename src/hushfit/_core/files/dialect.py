@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hushfit._core.files.header import Line, filled, find_header, matches
+from hushfit._core.files.header import Expected, Line, filled, find_header, matches
 from hushfit._core.files.options import ReadOptions
 from hushfit._core.files.source import TextSource
 from hushfit._core.parsing.text import decode
@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     first_record: int  # offset
 
 
-def find_layout(source: TextSource, options: ReadOptions, expect: Sequence[str]) -> Layout:
+def find_layout(source: TextSource, options: ReadOptions, expected: Expected) -> Layout:
     if options.column_names:
         tabs = source.suffix(source.path) in (".tsv", ".tab")
         delimiter = options.delimiter or ("\t" if tabs else ",")
@@ -36,8 +36,12 @@ def find_layout(source: TextSource, options: ReadOptions, expect: Sequence[str])
     head = source.head(MAX_RECORD_BYTES)
     declared = re.match(rb'"?sep=([\t -!#-~])"?[,;\t]*[\r\n]', head, re.IGNORECASE)
     chosen = options.delimiter or (declared[1].decode() if declared else None)
-    lines = _lines(head, chosen or _DELIMITERS, expect, skip=1 if declared else 0)
-    line = find_header(lines, expect, options.header_row, source.path)
+    lines = _lines(head, chosen or _DELIMITERS, expected.names, skip=1 if declared else 0)
+    try:
+        line = find_header(lines, expected, options.header_row, source.path)
+    except InputError:
+        _refuse_json(decode(head.lstrip().splitlines()[0]), source)
+        raise
     if line.end == MAX_RECORD_BYTES:
         raise InputError(
             f"the header of {source.path} is longer than the limit of {MAX_RECORD_BYTES:,} bytes; "
@@ -45,19 +49,25 @@ def find_layout(source: TextSource, options: ReadOptions, expect: Sequence[str])
         )
     if any("\0" in cell for cell in line.cells):
         raise InputError(f"{source.path} is not text; set --format or --encoding, or save as CSV")
-    if re.match(r'\s*\[?\s*\{\s*"', line.cells[0]):
-        raise InputError(f"{source.path} looks like JSON; if it is JSON Lines, set --format jsonl")
+    _refuse_json(line.cells[0], source)
     start = max(head.rfind(line_end, 0, line.end) for line_end in (b"\n", b"\r")) + 1
     # A lone carriage return in a cell must not make two rows of one, unless lines end that way.
     line_end = "\r" if re.compile(rb"\r(?!\r*\n)").match(head, line.end) else "\n"
     delimiter = line.delimiter if chosen or len(line.cells) > 1 else ""
-    return Layout(line.cells, head[start : line.end], line.number, delimiter, line_end, line.end)
+    ending = _LINE.match(head, line.end)
+    first = ending.end() if ending else line.end
+    return Layout(line.cells, head[start : line.end], line.number, delimiter, line_end, first)
+
+
+def _refuse_json(text: str, source: TextSource) -> None:
+    if re.match(r'\s*\[?\s*\{\s*"', text):
+        raise InputError(f"{source.path} looks like JSON; if it is JSON Lines, set --format jsonl")
 
 
 def _lines(head: bytes, delimiters: str, expect: Sequence[str], skip: int) -> Iterator[Line]:
     """Each line, split at the delimiter that makes most sense of it."""
     for number, found in itertools.islice(enumerate(_LINE.finditer(head), 1), skip, None):
-        readings = [_read_line(head, found.start(), number, mark) for mark in delimiters]
+        readings = [_read_line(head, found.start(), number, mark, expect) for mark in delimiters]
         scores = [
             (matches(line.cells, expect), strict and len(line.cells) > 1, len(filled(line.cells)))
             for line, strict in readings
@@ -66,7 +76,9 @@ def _lines(head: bytes, delimiters: str, expect: Sequence[str], skip: int) -> It
         yield readings[max(range(len(readings)), key=lambda i: (*scores[i], widths[i]))][0]
 
 
-def _read_line(head: bytes, start: int, number: int, delimiter: str) -> tuple[Line, bool]:
+def _read_line(
+    head: bytes, start: int, number: int, delimiter: str, expect: Sequence[str]
+) -> tuple[Line, bool]:
     """The record at `start`, and whether its quotes are well-formed."""
     seen: list[re.Match[bytes]] = []
 
@@ -81,6 +93,9 @@ def _read_line(head: bytes, start: int, number: int, delimiter: str) -> tuple[Li
         cells = None
     # A stray quote that ran on into the rows would have taken in a delimiter with the line break.
     strict = cells is not None and not any("\n" in cell and delimiter in cell for cell in cells)
+    # Nor may a title's stray quote take in the header.
+    enclosed = (decode(found[1]).split(mark) for found in seen[1:-1] for mark in _DELIMITERS)
+    strict = strict and not any(matches(line, expect) for line in enclosed)
     text = decode(seen[0][1]).lstrip("\ufeff")
     if cells is not None and strict and '"' in text:
         return Line(number, cells, delimiter, seen[-1].end(1)), True

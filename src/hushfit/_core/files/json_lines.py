@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
 
+from hushfit._core.files.header import Expected
 from hushfit._core.files.names import column_positions
 from hushfit._core.files.options import ReadOptions
 from hushfit._core.files.source import TextSource
@@ -28,21 +29,24 @@ from hushfit._errors import InputError
 from hushfit._forms import PADDING, fold
 from hushfit._limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_RECORD_BYTES
 
+# Neither opening can be a one-line object's, whatever values it holds.
+_OPENS_A_DOCUMENT = re.compile(rb'\s*(\[\s*\{|\{[\r\n]+[ \t]+")')
+_TWO_RECORDS = re.compile(rb"\}[ \t]*[\r\n]\s*\{[^\r\n]*\}")  # no document holds this
+
 
 class JsonLinesTable(TableFile):
-    def __init__(self, source: TextSource, options: ReadOptions, expect: Sequence[str]) -> None:
+    def __init__(self, source: TextSource, options: ReadOptions, expected: Expected) -> None:
         # With no header, an empty file is the neighbour of a file with one record.
         start = (
             b"" if source.starts_with_a_row else source.head(MAX_RECORD_BYTES, may_be_empty=True)
         )
-        # Neither opening can be an object's, whatever values it holds.
-        if re.match(rb"\s*(\[\s*\{|\{[\r\n]+[ \t]+\")", start):
+        if _OPENS_A_DOCUMENT.match(start) and not _TWO_RECORDS.search(start):
             raise InputError(f"{source.path} is one JSON document; write one object on each line")
         self._source, self._options = source, options
         self.names_are_complete = bool(options.column_names)
-        names = list(dict.fromkeys(expect))
+        names = list(dict.fromkeys(expected.names))
         if options.column_names:
-            names = list(column_positions(options.column_names, expect))
+            names = list(column_positions(options.column_names, expected.names))
         super().__init__(text_schema(names), options, "JSON Lines", point_is_natural=True)
 
     def keys(self) -> Iterator[pa.ListArray]:
@@ -56,7 +60,7 @@ class JsonLinesTable(TableFile):
         known = {fold(name): name for name in self.names}
         merged = [known.get(fold(name), name) for name in names] + list(self.names)
         options = dataclasses.replace(self._options, column_names=tuple(dict.fromkeys(merged)))
-        return JsonLinesTable(self._source, options, ())
+        return JsonLinesTable(self._source, options, Expected())
 
     def _read(self, columns: list[str], oddities: Oddities) -> Iterator[pa.RecordBatch]:
         """A last column called KEYS holds each record's keys, as they are spelled."""
@@ -95,6 +99,8 @@ class JsonLinesTable(TableFile):
             too_long = len(line) > MAX_RECORD_BYTES
             text = "" if too_long else decode(line.removeprefix(codecs.BOM_UTF8)).strip(PADDING)
             if not too_long and (not text or text.startswith(("#", "//", "```"))):
+                if self._every_record:
+                    yield {}
                 continue
             row += 1
             try:
@@ -107,13 +113,17 @@ class JsonLinesTable(TableFile):
             yield record
 
     def _lines(self) -> Iterator[bytes]:
-        pending = b""
+        pending, after_return = b"", False
         for block in self._source.blocks():
+            data = pending + (block.removeprefix(b"\n") if after_return else block)
+            after_return = block.endswith(b"\r")
             # JSON escapes both line ends inside a string, so either one ends a record.
-            *lines, pending = (pending + block).replace(b"\r", b"\n").split(b"\n")
-            pending = pending[: MAX_RECORD_BYTES + 1]
+            lines = data.splitlines()
+            is_open = data and not data.endswith((b"\r", b"\n"))
+            pending = lines.pop()[: MAX_RECORD_BYTES + 1] if is_open else b""
             yield from lines
-        yield pending
+        if pending:
+            yield pending
 
 
 def _spellings(record: dict[str, object] | None, folded: Callable[[str], str]) -> dict[str, str]:

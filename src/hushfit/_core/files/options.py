@@ -1,5 +1,6 @@
 """What the user may declare about a file. It is public, and overrides any guess."""
 
+import codecs
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,8 @@ _FORMATS_OF = {
     "sheet": ("xlsx",),
     "column_names": ("csv", "jsonl"),
 }
+# In these, an escape in one cell can change how later rows are decoded, or spell a line break.
+_WITH_ESCAPES = ("iso2022", "hz", "utf-7", "unicode-escape", "raw-unicode-escape", "punycode")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +51,11 @@ class ReadOptions:
                 raise InputError(
                     f"{self.encoding!r} is no text encoding; try utf-8, utf-16 or cp1250"
                 ) from None
+            if codecs.lookup(self.encoding).name.startswith(_WITH_ESCAPES):
+                raise InputError(
+                    f"in {self.encoding}, one row can change how others are read; convert the file "
+                    "to UTF-8, or give another --encoding"
+                )
 
     def check_for(self, kind: str) -> None:
         """Refuse an option that would be ignored."""

@@ -2,13 +2,14 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hushfit._core.files.folders import data_files, partition_cells
+from hushfit._core.files.header import Expected
 from hushfit._core.files.names import column_positions
 from hushfit._core.files.options import ReadOptions
 from hushfit._core.files.table import (
@@ -16,7 +17,6 @@ from hushfit._core.files.table import (
     PORTION_ROWS,
     Oddities,
     TableFile,
-    encodable,
     even_runs,
     rows_per_batch,
 )
@@ -24,18 +24,20 @@ from hushfit._errors import InputError
 
 _BUFFER_BYTES = 2**18  # for each column; without a buffer, a whole row group is read at once
 _BATCH_BYTES = 64 * 2**20
-_NOT_DATA = (".csv", ".json", ".md", ".txt", ".crc", ".ini", ".db")
 
 
 class ParquetTable(TableFile):
     is_typed = True
 
-    def __init__(self, path: Path, options: ReadOptions, expect: Sequence[str]) -> None:
+    def __init__(self, path: Path, options: ReadOptions, expected: Expected) -> None:
         self._path = path
         # The row groups to read of each file; None for all.
         self._files: dict[Path, list[int] | None] = dict.fromkeys(
-            _parts(path) if path.is_dir() else [path]
+            data_files(path) if path.is_dir() else [path]
         )
+        # A key on only some paths may be part of a cell, in a folder that is named by value alone.
+        paths = [partition_cells(file, path) for file in self._files]
+        self._keys = [key for key in paths[0] if all(key in cells for cells in paths)]
         schemas = []
         for file in self._files:
             with self._opened(file) as reader:
@@ -43,7 +45,7 @@ class ParquetTable(TableFile):
             stored = {field.name for field in fields}
             if len(stored) < len(fields):
                 raise InputError(f"two columns of {path} have the same name; rename one")
-            fields += [pa.field(k, pa.string()) for k in self._partition(file) if k not in stored]
+            fields += [pa.field(k, pa.string()) for k in self._keys if k not in stored]
             schemas.append(pa.schema(fields))
         try:
             merged = pa.unify_schemas(schemas, promote_options="permissive")
@@ -54,14 +56,17 @@ class ParquetTable(TableFile):
         # pandas stores an index that has no name as a column of this kind.
         header = ["" if name.startswith("__index_level_") else name for name in merged.names]
         header = ["" if name == "__null_dask_index__" else name for name in header]
-        self._stored = {name: merged[i] for name, i in column_positions(header, expect).items()}
+        self._stored = {
+            name: merged[i] for name, i in column_positions(header, expected.names).items()
+        }
         schema = pa.schema([(name, field.type) for name, field in self._stored.items()])
         super().__init__(schema, options, "Parquet", point_is_natural=True)
 
     def _read(self, columns: list[str], oddities: Oddities) -> Iterator[pa.RecordBatch]:
         fields = [self._stored[name] for name in columns]
         for file, groups in self._files.items():
-            partition = self._partition(file)
+            cells = partition_cells(file, self._path)
+            partition = {key: cells[key] for key in self._keys}
             with self._opened(file) as reader:
                 stored = set(reader.schema_arrow.names)
                 present = [field.name for field in fields if field.name in stored]
@@ -98,15 +103,6 @@ class ParquetTable(TableFile):
             portions.append(portion)
         return portions
 
-    def _partition(self, file: Path) -> dict[str, str | None]:
-        """The cells that folder names such as `year=2024` hold."""
-        folders = file.relative_to(self._path).parts[:-1]
-        pairs = (encodable(folder).split("=", 1) for folder in folders if "=" in folder)
-        return {
-            unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-            for key, value in pairs
-        }
-
     @contextlib.contextmanager
     def _opened(self, file: Path) -> Iterator[pq.ParquetFile]:
         try:
@@ -128,16 +124,3 @@ def _unpacked_size(metadata: pq.FileMetaData) -> int:
 
 def _rows_that_fit(metadata: pq.FileMetaData) -> int:
     return max(1, int(_BATCH_BYTES * metadata.num_rows // max(_unpacked_size(metadata), 1)))
-
-
-def _parts(folder: Path) -> list[Path]:
-    files = sorted(
-        file
-        for file in folder.rglob("*")
-        if file.is_file()
-        and file.suffix.lower() not in _NOT_DATA
-        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-    )
-    if not files:
-        raise InputError(f"the folder {folder} holds no Parquet files; name the file itself")
-    return files

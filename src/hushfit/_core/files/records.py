@@ -34,6 +34,7 @@ class Dialect(NamedTuple):
     line_end: int  # a byte that ends a line, besides the line feed
     width: int
     longest_record: int
+    every_record: bool  # gives a row, even if it is blank or a copy of the header
 
 
 @kernel
@@ -98,7 +99,7 @@ def split(
 ) -> tuple[int, int]:
     """Write the wanted cells of whole records, row after row. Return (rows, next offset).
 
-    Blank records and copies of the header give no row. A short record is filled with empty cells.
+    A short record is filled with empty cells.
     """
     rows = cells = size = offsets[0] = 0
     delimiter = dialect.delimiter
@@ -117,7 +118,7 @@ def split(
             while same < len(header) and data[start + same] == header[same]:
                 same += 1
         start = next_start
-        if same and same == len(header):
+        if same and same == len(header) and not dialect.every_record:
             continue
         row_cells, row_size, column, blank = cells, size, 0, True
         while position <= end:
@@ -157,7 +158,7 @@ def split(
             else:
                 size = cell_size
             column, position = column + 1, position + 1
-        if blank and not flag & TOO_LONG:
+        if blank and not flag & TOO_LONG and not dialect.every_record:
             cells, size = row_cells, row_size
             continue
         for absent in range(column, dialect.width):

@@ -17,9 +17,10 @@ BLOCK_BYTES = 16 * 2**20
 
 _PACKINGS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
-    rb"BZh\d1AY&SY": bz2.open,
+    rb"BZh\d(1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
 }
+_PACKED_NAME = re.compile(r"\.(gz|bz2|xz)$")
 # The first bytes give a wide encoding away: a byte-order mark, or the zeros in a Latin letter.
 _WIDE_ENCODINGS = {
     rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",
@@ -46,13 +47,15 @@ class TextSource:
         self.path = path
         self.starts_with_a_row = starts_with_a_row
         start = magic(path)
-        if starts_with_a_row and self.suffix(path) == path.suffix.lower():
-            start = b""
         self._open = next((o for sign, o in _PACKINGS.items() if re.match(sign, start)), open)
-        blocks = self._unpacked(0)
-        start = next(blocks, b"")[:4]
+        if starts_with_a_row:
+            if not _PACKED_NAME.search(path.name.lower()):
+                self._open = open
+            elif self._open is open:
+                raise self._damaged()
+        start = next(self._unpacked(0, 4), b"")
         if self._open is not open:
-            for _ in blocks:  # a cut-off archive must be refused now, before any charge
+            for _ in self._unpacked(0):  # a cut-off archive must be refused before any charge
                 pass
         found = next((e for sign, e in _WIDE_ENCODINGS.items() if re.match(sign, start)), None)
         if starts_with_a_row and found not in ("utf-16", "utf-32"):
@@ -72,7 +75,7 @@ class TextSource:
     @staticmethod
     def suffix(path: Path) -> str:
         """The suffix that names the format, as in `.csv` of `table.csv.gz`."""
-        return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
+        return Path(_PACKED_NAME.sub("", path.name.lower())).suffix
 
     def blocks(self, offset: int = 0) -> Iterator[bytes]:
         """The text from `offset` on, in blocks that are never empty."""
@@ -97,15 +100,19 @@ class TextSource:
             raise InputError(f"{self.path} is empty; export the table again")
         return head
 
-    def _unpacked(self, offset: int) -> Iterator[bytes]:
+    def _unpacked(self, offset: int, size: int | None = None) -> Iterator[bytes]:
         try:
             with self._open(self.path, "rb") as stream:
                 stream.seek(offset)
-                while block := stream.read(BLOCK_BYTES):
+                while block := stream.read(size or BLOCK_BYTES):
                     yield block
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             if getattr(error, "errno", None):
                 raise
-            raise InputError(
-                f"{self.path} is a damaged or incomplete archive; copy or compress it again"
-            ) from None
+            raise self._damaged() from None
+
+    def _damaged(self) -> InputError:
+        return InputError(
+            f"{self.path} is a damaged or incomplete archive; copy or compress it again, or "
+            "rename it if it is not compressed"
+        )

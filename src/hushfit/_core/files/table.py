@@ -1,6 +1,7 @@
 """What every format's reader offers."""
 
 import abc
+import copy
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
@@ -40,6 +41,7 @@ class TableFile(abc.ABC):
     names_are_complete = True  # false if the file has no header and no names were declared
     is_typed = False  # true if `schema` holds the file's own types, and not just text
     unnamed_columns = 0  # left out, since nothing could refer to them
+    _every_record = False
 
     def __init__(
         self, schema: pa.Schema, options: ReadOptions, description: str, point_is_natural: bool
@@ -60,6 +62,15 @@ class TableFile(abc.ABC):
         for batch in self._read(in_file_order, oddities or Oddities()):
             chosen = batch.select(matched)
             yield chosen if matched == list(columns) else chosen.rename_columns(list(columns))
+
+    def with_every_record(self) -> "TableFile":
+        """The same file, in which blank records, comments and copies of the header are rows too.
+
+        The number of rows then says nothing of what any record holds.
+        """
+        table = copy.copy(self)
+        table._every_record = True
+        return table
 
     def portions(self, least: int) -> list["TableFile"]:
         """Tables that hold each row once between them, and that other machines can read.
