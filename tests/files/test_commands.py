@@ -12,6 +12,7 @@ import pytest
 
 import hushfit as hf
 from hushfit._cli.main import main
+from hushfit._core import file_tables
 
 pytestmark = pytest.mark.filterwarnings("default::hushfit._errors.DataWarning")
 
@@ -225,13 +226,22 @@ def test_too_many_columns_are_refused_before_the_charge(save, capsys, tmp_path):
     assert not ledger.entries()
 
 
-def test_a_blank_record_is_in_the_public_row_count(save, capsys):
-    path = save(text(TABLE.mask(TABLE["age"] < 20, axis=0)))
+def test_a_blank_record_is_in_the_public_row_count(save, monkeypatch):
+    counts, pieces_of = [], file_tables.pieces_of
+
+    def counted(*arguments):
+        pieces = list(pieces_of(*arguments))
+        counts.append(sum(piece.rows for piece in pieces))
+        return pieces
+
+    monkeypatch.setattr(file_tables, "pieces_of", counted)
+    path = save(text() + ",,,,,\n\n")
+    assert fit(path) == 0
     assert fit(path, "--neighbors", "replace") == 0
-    assert hf.load(f"{path}.json")._model.rows == ROWS
-    capsys.readouterr()
-    assert main(["evaluate", f"{path}.json", path, "--epsilon", "1", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["rows"] == ROWS
+    assert (
+        main(["evaluate", f"{path}.json", path, "--epsilon", "1"]) == 0
+    )  # as the model was fitted
+    assert counts == [ROWS, ROWS + 2, ROWS + 2]
 
 
 def test_an_overlong_cell_is_only_a_bad_cell(save):

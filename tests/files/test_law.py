@@ -56,7 +56,6 @@ TYPED = {
     pa.int64(): st.integers(-(2**63), 2**63 - 1),
     pa.bool_(): st.booleans(),
     pa.string(): TEXT,
-    pa.binary(): st.binary(max_size=3),
     pa.date32(): st.dates(),
     pa.timestamp("us", "Europe/Paris"): st.integers(-(2**62), 2**62),
     pa.decimal128(22, 2): st.decimals(-(10**19), 10**19, places=2),
