@@ -2,7 +2,7 @@
 
 import pytest
 
-from hushfit._errors import DataWarning, InputError
+from hushfit._errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -18,6 +18,7 @@ ROWS = ["", "1", "1,2", "secret;y;z;w", "secret,y,z,w", 'a";y;secret', "yy,secre
         ("\n\na,b", [], ("a", "b")),
         ("Survey of 2024\na,b", [], "--header-row"),
         ("Survey,,\na,b,c", [], "--header-row"),
+        ("monthly pay", [], "--header-row"),
         ("# a,b", [], "--header-row"),
         ("first name, age", [], "--header-row"),
         ("NA,NA", [], "--column-names"),
@@ -39,9 +40,7 @@ def test_the_top_of_the_file_alone_settles_the_header(saved, top, expect, outcom
     assert outcome in found if isinstance(outcome, str) else found == outcome
 
 
-def test_a_lone_name_that_may_be_a_title_is_pointed_out(saved):
-    with pytest.warns(DataWarning, match="one column 'monthly pay'.*--header-row"):
-        assert saved("monthly pay\n1\n").names == ("monthly pay",)
+def test_the_option_settles_a_line_that_may_be_a_name_or_a_title(saved):
     assert saved("monthly pay\n1\n", header_row=1).names == ("monthly pay",)
     assert saved("Clinic export\na,b\n", header_row=2).names == ("a", "b")
 

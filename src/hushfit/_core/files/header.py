@@ -9,7 +9,6 @@ Guarded by tests/files/test_header.py.
 
 import itertools
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,12 +17,11 @@ import pyarrow as pa
 
 from hushfit._core.files.names import advice
 from hushfit._core.parsing import parse_words
-from hushfit._errors import DataWarning, InputError
+from hushfit._errors import InputError
 from hushfit._forms import PADDING, Form, fold
 from hushfit._limits import MAX_TITLE_ROWS
 
 _YEARS = range(1900, 2101)
-_NAME_WORDS = 3  # a line of one cell with more words is more likely a title than a name
 _OTHERWISE = "If the header was not recognised, set --header-row; with none, --column-names"
 
 
@@ -78,9 +76,8 @@ def find_header(
 def _first_as_header(line: Line, path: Path) -> Line:
     cells = filled(line.cells)
     if len(cells) == 1:
-        words = cells[0].split()
-        is_name = len(words) <= _NAME_WORDS and not any(word.isdecimal() for word in words)
-        fits = is_name and bool(filled(line.cells[-1:])) and not _is_remark(cells[0])
+        is_word = len(cells[0].split()) == 1
+        fits = is_word and bool(filled(line.cells[-1:])) and not _is_remark(cells[0])
     else:
         fits = not (_is_remark(cells[0]) or _is_prose_or_sparse(line))
     if not (fits and _could_be_names(cells)):
@@ -88,12 +85,6 @@ def _first_as_header(line: Line, path: Path) -> Line:
             f"row {line.number} of {path} may not be its header, and no column was named by which "
             "to find that; set --header-row ('hushfit check' shows it), or with no header, "
             "--column-names"
-        )
-    if len(cells) == 1 and " " in cells[0]:
-        warnings.warn(
-            f"{path} is read as the one column {cells[0]!r}; if that is a title, set --header-row",
-            DataWarning,
-            stacklevel=1,
         )
     return line
 
@@ -134,7 +125,7 @@ def _is_title(line: Line) -> bool:
 
 
 def _is_remark(cell: str) -> bool:
-    return bool(re.match(r"#(?!$)|//", cell)) or cell.endswith(":")
+    return bool(re.match(r"#(?!$)|//|```", cell)) or cell.endswith(":")
 
 
 def _is_prose_or_sparse(line: Line) -> bool:
