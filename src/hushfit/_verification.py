@@ -11,6 +11,8 @@ from hushfit import _checks
 from hushfit import accounting as acc
 from hushfit._checks import Neighbors
 from hushfit._errors import InputError
+from hushfit._known_mechanisms import KNOWN
+from hushfit._model import Model
 from hushfit._receipt import Receipt, Release, Stage
 from hushfit._runs import continues, unpaid
 from hushfit.accounting._hidden import position_note
@@ -20,8 +22,7 @@ from hushfit.accounting._tally import leaves
 # A numerical composition rounds a little differently on each machine.
 _SLACK = 1 + 1e-6
 _SUM_SLACK = 1 + 1e-12
-# Their proofs need a unit to take one position, or to pull in one direction.
-_FOR_SINGLE_ROWS = (acc.HiddenPass, acc.HiddenEpochs, acc.ObjectivePerturbation)
+_SCORE_OF_A_RUN = "score: "  # how a search begins the purpose of such a line
 
 
 class Verdict(NamedTuple):
@@ -34,6 +35,7 @@ def verify(receipt: Receipt) -> Verdict:
     epsilon = 0.0
     for number, stage in enumerate(receipt.stages, 1):
         faults.extend(unpaid(stage))
+        faults.extend(_faults_of_stage(stage, number))
         try:
             cost = _price(stage, receipt.neighbors)
         except InputError as error:
@@ -48,9 +50,23 @@ def verify(receipt: Receipt) -> Verdict:
             )
     for line in receipt.releases:
         faults.extend(_faults_of_line(line, receipt.neighbors))
-        if receipt.unit != "row" and isinstance(line.event, _FOR_SINGLE_ROWS):
-            faults.append(f"{line.purpose!r} is priced for one row, but the unit is a person")
+        faults.extend(_faults_of_mechanism(line, receipt))
     return Verdict(epsilon, list(dict.fromkeys(faults)))
+
+
+def verify_model(model: Model) -> Verdict:
+    """The verdict on its receipt, which must also agree with the rest of the model."""
+    epsilon, faults = verify(model.receipt)
+    for name in ("epsilon", "delta", "neighbors"):
+        claim = getattr(model.receipt, name)
+        if (asked := model.parameters.get(name, claim)) != claim:
+            faults.append(f"the model was fitted with {name} {asked}, but its receipt says {claim}")
+    for name in sorted(KNOWN.keys() & {line.mechanism for line in model.receipt.releases}):
+        if KNOWN[name].local:
+            faults.append(f"{name!r} is of the local model, which saves no model file")
+        elif KNOWN[name].public_count and model.weighted:
+            faults.append(f"{name!r} needs rows without weights, but the model is weighted")
+    return Verdict(epsilon, faults)
 
 
 def by_position(receipt: Receipt) -> Iterator[str]:
@@ -74,8 +90,35 @@ def _faults_of_totals(receipt: Receipt) -> Iterator[str]:
             yield f"the stages add up to {name} {sum(parts):g}, over the {claim:g} claimed"
     # Leaving a release out only lowers the price, so nothing else would notice.
     listed, made = sum(line.count for line in receipt.releases), getattr(receipt, "count", None)
-    if made not in (None, listed):
+    if made is None:
+        known = (KNOWN.get(line.mechanism) for line in receipt.releases)
+        if not all(each and each.local for each in known):
+            yield "the receipt does not say how many releases were made"
+    elif made != listed:
         yield f"the receipt lists {listed} releases, but {made} were made"
+
+
+def _faults_of_stage(stage: Stage, number: int) -> Iterator[str]:
+    if stage.rule == "pure" and stage.delta:
+        yield f"stage {number} is pure, but has a delta"
+    scored = any(line.purpose.startswith(_SCORE_OF_A_RUN) for line in stage.releases)
+    if scored and stage.mean_runs is None:
+        yield f"stage {number} holds the best run of a search, but pays for that run alone"
+
+
+def _faults_of_mechanism(line: Release, receipt: Receipt) -> Iterator[str]:
+    name, known = line.mechanism, KNOWN.get(line.mechanism)
+    if known is None:
+        yield f"{name!r} is no mechanism that this hushfit knows (a newer one may)"
+        return
+    if not known.matches(line.event):
+        yield f"the event of {line.purpose!r} is not one that {name!r} is charged as"
+    if line.real_arithmetic_only != known.real_arithmetic_only:
+        yield f"{line.purpose!r} misstates whether {name!r} is proved for real arithmetic only"
+    if known.single_rows and receipt.unit != "row":
+        yield f"{line.purpose!r} is priced for one row, but the unit is a person"
+    if known.public_count and receipt.neighbors != "replace":
+        yield f"{line.purpose!r} is priced for replacing a row, not for adding or removing one"
 
 
 def _price(stage: Stage, neighbors: Neighbors) -> float:

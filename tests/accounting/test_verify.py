@@ -1,6 +1,8 @@
 import json
 import math
+from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -8,13 +10,18 @@ from msgspec.structs import replace
 import hushfit as hf
 from hushfit import accounting as acc
 from hushfit._cli.main import main
+from hushfit._known_mechanisms import KNOWN, Known
 from hushfit._model_file import read_model, write_model
 from hushfit._receipt import Receipt, Release, Stage
-from hushfit._verification import verify
+from hushfit._verification import verify, verify_model
 
 DESCENT = {"lipschitz": 1, "step_size": 0.5, "diameter": 1}
 OBJECTIVE = {"smoothness": 0.25, "regularization": 10}
 THRESHOLD = acc.ApproximateDP(0, 1e-7)
+# Made by the first release. Between them they name every mechanism that it had.
+STORED = msgspec.json.decode(
+    Path(__file__).with_name("stored_receipts.json").read_bytes(), type=dict[str, Receipt]
+)
 
 # Each has the noise 8 for a sensitivity of 2, under replace.
 KINDS = [
@@ -38,12 +45,18 @@ KINDS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def a_mechanism_of_any_event(monkeypatch):
+    monkeypatch.setitem(KNOWN, "any", Known(lambda event: True))
+
+
 def honest(rule, event):
     delta = 0.0 if rule == "pure" else 1e-6
     epsilon = acc.Accountant("replace").add(acc.Repeated(event, 3)).epsilon(delta)
-    line = Release(purpose="step", mechanism="", sensitivity=2, noise=8, event=event, count=3)
+    line = Release(purpose="step", mechanism="any", sensitivity=2, noise=8, event=event, count=3)
     stage = Stage(rule=rule, epsilon=epsilon, delta=delta, releases=(line,))
-    return Receipt(epsilon=epsilon, delta=delta, neighbors="replace", seeded=False, stages=(stage,))
+    shared = {"neighbors": "replace", "seeded": False, "count": 3}
+    return Receipt(epsilon=epsilon, delta=delta, stages=(stage,), **shared)
 
 
 def with_stage(receipt, **changes):
@@ -98,6 +111,11 @@ TAMPERINGS = {
     "a count of zero": lambda r: with_line(r, count=0),
     "a negative count": lambda r: with_line(r, count=-1),
     "a huge count": lambda r: with_line(r, count=10**15),
+    "no count, and a release dropped": lambda r: replace(
+        with_stage(r, releases=r.stages[-1].releases[:-1]), count=None
+    ),
+    "an unknown mechanism": lambda r: with_line(r, mechanism="rounding"),
+    "a claim other than the one asked for": lambda r: replace(r, epsilon=2 * r.epsilon),
     "no stages": lambda r: replace(r, stages=()),
     "a stage twice": lambda r: replace(r, stages=r.stages * 2),
     "an inflated stage": lambda r: with_stage(r, epsilon=r.stages[-1].epsilon * 1.001),
@@ -146,3 +164,67 @@ def test_numbers_that_are_not_finite_fail(bad):
         assert faults(with_stage(receipt, **{name: bad}))
     assert faults(with_line(receipt, noise=bad))
     assert faults(with_line(receipt, sensitivity=bad))
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_stored_receipt_verifies_until_one_field_contradicts_the_rest(name):
+    receipt, line = STORED[name], last_line(STORED[name])
+    assert not faults(receipt)
+    flag = not line.real_arithmetic_only
+    assert "real arithmetic" in faults(with_line(receipt, real_arithmetic_only=flag))
+    if name not in ("privunit", "djw", "levels"):
+        assert "how many releases" in faults(replace(receipt, count=None))
+
+
+def test_a_mechanism_takes_the_events_of_its_own_kind_only():
+    def outline(event):
+        inner = getattr(event, "events", None) or filter(None, [getattr(event, "event", None)])
+        return type(event), tuple(map(outline, inner))
+
+    lines = [line for receipt in STORED.values() for line in receipt.releases]
+    events = {outline(line.event): line.event for line in lines}
+    for name in {line.mechanism for line in lines}:
+        own = {outline(line.event) for line in lines if line.mechanism == name}
+        taken = {kind for kind, event in events.items() if KNOWN[name].matches(event)}
+        assert taken == own, name
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["noisy_sgd", "laplace_sgd", "one_row", "one_row_pure", "objective", "pnsgd", "stream"],
+)
+def test_a_price_for_rows_does_not_verify_for_people(name):
+    assert "unit is a person" in faults(replace(STORED[name], unit="person"))
+
+
+def with_event(name, **changes):
+    return with_line(STORED[name], event=replace(last_line(STORED[name]).event, **changes))
+
+
+def sampled(receipt):
+    return with_line(receipt, event=acc.PoissonSampled(last_line(receipt).event, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("forged", "words"),
+    [
+        (sampled(STORED["output_laplace"]), "not one that"),
+        (with_line(STORED["noisy_sgd"], mechanism="discrete Gaussian"), "not one that"),
+        (with_event("objective", tolerance=0), "not one that"),
+        (with_event("objective_gamma", output_epsilon=0), "not one that"),
+        (with_stage(STORED["search"], mean_runs=None), "best run of a search"),
+        (with_stage(STORED["output_laplace"], delta=1e-9), "has a delta"),
+        (replace(STORED["levels"], neighbors="add_remove"), "replacing a row"),
+    ],
+)
+def test_an_edit_that_raises_no_price_is_refused_too(forged, words):
+    assert words in faults(forged)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("one_row", "is weighted"), ("pnsgd", "is weighted"), ("djw", "local")]
+)
+def test_a_receipt_must_suit_its_model(saved, name, words):
+    model = replace(read_model(saved), parameters={}, weighted=True, receipt=STORED[name])
+    (fault,) = verify_model(model).faults
+    assert words in fault

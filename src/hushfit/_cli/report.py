@@ -18,10 +18,10 @@ def run(arguments: argparse.Namespace) -> int:
     from hushfit._errors import HushfitError
     from hushfit._model_file import read_model
     from hushfit._report import page_html
-    from hushfit._verification import verify
+    from hushfit._verification import verify_model
 
     model = read_model(arguments.model)
-    if faults := verify(model.receipt).faults:
+    if faults := verify_model(model).faults:
         raise HushfitError(
             f"{arguments.model} does not verify, so it gets no report: {'; '.join(faults)}"
         )

@@ -14,11 +14,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from hushfit._model_file import read_unchecked
-    from hushfit._verification import by_position, verify
+    from hushfit._verification import by_position, verify_model
 
     model, intact = read_unchecked(arguments.model)
     receipt = model.receipt
-    epsilon, faults = verify(receipt)
+    epsilon, faults = verify_model(model)
     if not intact:
         faults.append("the file does not match its checksum")
     if arguments.json:
