@@ -15,7 +15,7 @@ from hushfit import accounting as acc
 from hushfit import losses
 from hushfit._core.inner import HiddenNoise, LastIterate
 from hushfit._core.randomness import SecretSource
-from hushfit.constraints import Box, L1Ball, L2Ball, Simplex, Unconstrained
+from hushfit.constraints import Box, Hull, L1Ball, L2Ball, Simplex, Unconstrained
 
 REPLACE = setting("replace")
 QUIET = HiddenNoise(1e-12, 1.0)
@@ -124,3 +124,25 @@ def test_a_step_across_a_sharp_kink_is_never_charged_as_a_contraction():
     assert max(positive) - np.e * min(positive) == pytest.approx(0.0999, abs=0.08)
     with pytest.raises(AssertionError, match="contraction"):
         mechanism.event(query)
+
+
+def test_a_projection_onto_a_hull_can_part_two_points():
+    """The last vertex gains too little to be taken in, until the target is a hair further out."""
+    hull = Hull([[-1.0, 0.0], [1.0, 0.0], [3.0, 4e-7]])
+    targets = np.column_stack([np.full(2001, 0.9), np.linspace(0, 1e-6, 2001)])
+    moves = np.linalg.norm(np.diff([hull.project(each) for each in targets], axis=0), axis=1)
+    assert moves.max() > 100 * 5e-10
+
+
+@pytest.mark.parametrize(("epochs", "batch"), [(1, 1), (9, 10)])
+@pytest.mark.parametrize("region", [Hull(np.eye(2)), Box(1e15, 2e15)], ids=["hull", "far_box"])
+def test_steps_that_may_not_contract_are_paid_for_in_full(region, epochs, batch):
+    bounded = row_loss(losses.Logistic(), 2, curved=True)
+
+    def epsilon(within):
+        query = course(bounded, 100, 0.01, l2=1.0, region=within, epochs=epochs, batch=batch)
+        return acc.Accountant("replace").add(HiddenNoise(4.0, 1.0).event(query)).epsilon(1e-5)
+
+    plain = acc.gaussian_epsilon(2 / 4.0 * np.sqrt(epochs), 1e-5)
+    assert epsilon(region) == pytest.approx(plain, rel=1e-3)
+    assert epsilon(Simplex()) < 0.8 * plain

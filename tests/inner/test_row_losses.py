@@ -32,8 +32,9 @@ def test_values_and_gradients_match_the_twin(loss, curved):
     differences = [
         (value_at(point + h) - value_at(point - h)) / 2e-6 for h in 1e-6 * np.eye(w.size)
     ]
-    value, gradient = summed.value_and_gradient(point)
-    assert value == pytest.approx(value_at(point), rel=1e-8)
+    change, gradient = summed.change_and_gradient(-point / 2, point)
+    assert change == pytest.approx(value_at(point) - value_at(-point / 2), rel=1e-7)
+    assert summed.gradient(point) == pytest.approx(gradient)
     assert gradient == pytest.approx(differences, abs=1e-5)
 
 
@@ -67,7 +68,9 @@ def test_the_trace_is_attained_at_even_chances(loss):
 
 def test_the_poisson_loss_goes_on_as_its_tangent_beyond_the_cap():
     summed = SummedLoss(row_loss(losses.Poisson(), 1, cap=2.0), parts_of([1.0], [0.5]))
-    (near, slope), (far, _) = (summed.value_and_gradient(np.array([w])) for w in (np.log(2), 900.0))
+    (near, slope), (far, _) = (
+        summed.change_and_gradient(np.zeros(1), np.array([w])) for w in (np.log(2), 900.0)
+    )
     assert slope == pytest.approx([1.5])
     assert far - near == pytest.approx(1.5 * (900 - np.log(2)))
 
@@ -79,6 +82,6 @@ def test_the_poisson_loss_goes_on_as_its_tangent_beyond_the_cap():
 def test_the_bounds_hold_for_a_label_that_is_no_class(loss, label):
     bounded = row_loss(loss, 1)
     summed, w = SummedLoss(bounded, parts_of([1.0], [label])), np.arange(bounded.size) + 2.0
-    value, gradient = summed.value_and_gradient(w)
+    value, gradient = summed.change_and_gradient(0 * w, w)
     assert np.linalg.norm(gradient) <= bounded.lipschitz
-    assert summed.value_and_gradient(2 * w)[0] >= value + gradient @ w - 1e-12
+    assert summed.change_and_gradient(0 * w, 2 * w)[0] >= value + gradient @ w - 1e-12

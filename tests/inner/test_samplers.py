@@ -146,7 +146,8 @@ def test_grid_scores_are_the_summed_loss(loss):
     bounded, parts = row_loss(loss, 2, width=0.0), parts_of(X, y, pieces=2)
     points = np.random.default_rng(0).uniform(-1, 1, (6, bounded.size))
     scores = GridChoice(1.0).exact(GridLosses(bounded, points, np.zeros(6), 20.0), parts, None)
-    values = np.array([SummedLoss(bounded, parts).value_and_gradient(w)[0] for w in points])
+    summed = SummedLoss(bounded, parts)
+    values = np.array([summed.change_and_gradient(points[0], w)[0] for w in points])
     assert np.diff(scores) * 20 / 2**28 == pytest.approx(np.diff(values), abs=1e-5)
 
 

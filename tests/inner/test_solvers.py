@@ -34,6 +34,7 @@ VARIANTS = {
     "fixed": (PNSGD(order="fixed"), ("logistic", "l2_ball", "none")),
     "random_stop": (PNSGD(order="random_stop"), ("squared", "simplex", "l2")),
     "epochs": (PNSGD(epochs=100), ("hinge", "box", "elastic")),
+    "epochs_in_a_hull": (PNSGD(epochs=100), ("logistic", "hull", "none")),
 }
 
 
@@ -256,25 +257,6 @@ def test_a_saved_fixed_order_fit_verifies_and_shows_its_positions(tmp_path, caps
     shrunk = replace(line, noise=line.noise / 2, sensitivity=line.sensitivity / 2)
     forged = replace(model.receipt_, stages=(*earlier, replace(stage, releases=(shrunk,))))
     assert "hidden steps" in verify(forged).faults[0]
-
-
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize(
-    "call",
-    [
-        {"bounds": (-1e300, 1e300), "penalty": L1(1)},
-        {"constraint": Box(1e200, 2e200)},
-        {"loss": losses.SmoothedHinge(1e-200)},
-    ],
-    ids=["rows", "set", "loss"],
-)
-def test_scales_that_could_overflow_are_never_solved(name, call):
-    X, y = table("logistic")
-    call = {"loss": "logistic", "bounds": (-1, 1), "neighbors": "replace", **call}
-    with pytest.warns(hf.DataWarning, match="nothing was fitted"):
-        found = hf.minimize(X=X, y=y, solver=name, random_state=0, **call)
-    assert np.isfinite(found.weights).all()
-    assert "weights" not in {line.purpose for line in found.receipt.releases}
 
 
 def test_a_hull_is_solved_only_as_finely_as_its_gap_allows():

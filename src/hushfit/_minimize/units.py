@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hushfit._arrays import Floats
 from hushfit._layout import Scale, scale_of
@@ -19,6 +20,8 @@ from hushfit.penalties import ElasticNet
 
 # A loss of the residual grows by this power of a factor on margin and target together.
 _DEGREES = {Squared: 2, Huber: 2, Quantile: 1}
+_WIDEST_GAP = 1e100
+_LEAST_THRESHOLD = 1e-25  # in target spreads; no float tells a Huber loss this sharp from |r|
 
 
 class Units(NamedTuple):
@@ -70,17 +73,26 @@ def choose_units(
     outcome = None if target is None else _target_scale(target, degree > 0, intercept)
     if outcome is not None and not (rescale and degree):
         outcome = outcome._replace(spread=1.0)
-    size = outcome.spread if outcome else 1.0
     common = math.hypot(*(scale.spread for scale in scales)) / math.sqrt(len(scales))
-    if (
-        not rescale
-        or isinstance(objective.constraint, Simplex)
-        or not 1e-100 < size / common < 1e100
-    ):
+    simplex = isinstance(objective.constraint, Simplex)
+    if outcome is not None and simplex and rescale and degree:
+        # The features take the target's unit, which must leave them within the range of floats.
+        spread = min(max(outcome.spread, common / _WIDEST_GAP), common * _WIDEST_GAP)
+        outcome = outcome._replace(spread=spread)
+    size = outcome.spread if outcome else 1.0
+    if simplex or not rescale:
         common = size
     if not (rescale and is_free(objective)):
-        scales = [scale._replace(spread=common) for scale in scales]
-    return Units(tuple(scales), outcome, _restated(objective, size, size / common, degree))
+        scales = [_in_unit(scale, common) for scale in scales]
+    weight = _representable(size / common)
+    return Units(tuple(scales), outcome, _restated(objective, size, weight, degree))
+
+
+def _in_unit(scale: Scale, unit: float) -> Scale:
+    """A column so small in this unit that its steps could underflow counts as constant."""
+    if scale.reach < unit / _WIDEST_GAP**2:
+        return Scale(scale.mean, scale.mean, scale.mean, unit)
+    return scale._replace(spread=unit)
 
 
 def _target_scale(target: Measure, residual: bool, intercept: bool) -> Scale:
@@ -93,18 +105,31 @@ def _target_scale(target: Measure, residual: bool, intercept: bool) -> Scale:
 def _restated(objective: Objective, size: float, weight: float, degree: int) -> Objective:
     """For a target in multiples of `size`, and weights in multiples of `weight`."""
     loss, penalty = objective.loss, objective.penalty
-    if isinstance(loss, Huber):
-        loss = Huber(loss.threshold / size)
+    slope = size if degree == 2 else 1.0  # the user's slope for a slope of one
+    if isinstance(loss, Huber) and size != 1:
+        # A higher threshold only multiplies so sharp a loss, and the penalty follows it.
+        slope = min(slope, loss.threshold / _LEAST_THRESHOLD)
+        loss = Huber(_representable(loss.threshold / slope))
     if penalty is not None and penalty.strength and (size, weight) != (1, 1):
-        per_loss = min(weight / size / (size if degree == 2 else 1), 1e150)
+        per_loss = min(weight / size / slope, 1e150)
         l1, l2 = min(penalty.l1 * per_loss, 1e150), min(penalty.l2 * per_loss * weight, 1e150)
         penalty = ElasticNet(l1 + l2, l1 / (l1 + l2)) if l1 + l2 else None
     return Objective(loss, penalty, _shrunk(objective.constraint, weight))
 
 
+def _representable(size: float) -> float:
+    """A change of units comes after the charge, so it must not overflow or round to zero."""
+    return min(max(size, 1 / LARGEST_BOUND), LARGEST_BOUND)
+
+
 def _shrunk(region: Constraint, by: float) -> Constraint:
+    def divided(ends: ArrayLike) -> Floats:
+        with np.errstate(over="ignore"):
+            finite = np.clip(np.divide(ends, by), -LARGEST_BOUND, LARGEST_BOUND)
+        return np.where(np.isinf(ends), ends, finite)
+
     if isinstance(region, L1Ball | L2Ball):
-        return dataclasses.replace(region, radius=region.radius / by)
+        return dataclasses.replace(region, radius=_representable(region.radius / by))
     if isinstance(region, Box):
-        return Box(np.divide(region.lower, by), np.divide(region.upper, by))
-    return Hull(region.vertices / by) if isinstance(region, Hull) else region
+        return Box(divided(region.lower), divided(region.upper))
+    return Hull(divided(region.vertices)) if isinstance(region, Hull) else region

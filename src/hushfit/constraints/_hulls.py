@@ -97,7 +97,7 @@ class Hull(VertexList):
         )
 
     def radius_bound(self, d: int) -> float:
-        return float(np.linalg.norm(self._vertices(d), axis=1).max())
+        return float(np.hypot.reduce(self._vertices(d), axis=1, initial=0.0).max())
 
     def gaussian_width(self, d: int) -> float:
         """Simulated from 8,192 fixed, public directions and their opposites: good to about 1%."""

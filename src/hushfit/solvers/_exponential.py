@@ -24,7 +24,14 @@ from hushfit._problem import Objective, Problem
 from hushfit.accounting import BoundedRange, GaussianDP
 from hushfit.solvers._base import Needs, Request, Rule
 from hushfit.solvers._exponential_langevin import langevin
-from hushfit.solvers._exponential_support import Ball, interval, lattice, localised, support
+from hushfit.solvers._exponential_support import (
+    Ball,
+    interval,
+    largest_operand,
+    lattice,
+    localised,
+    support,
+)
 from hushfit.solvers._inner import CONVEXITY, Guess, InnerSolver, regulariser_of, shaped
 from hushfit.solvers._options import check_choice
 from hushfit.solvers._spending import is_pure, precision
@@ -33,6 +40,7 @@ _METHODS = ("auto", "exact", "grid", "rejection", "langevin")
 _MOST_WEIGHTS = {"exact": 1, "grid": 6, "rejection": 10}
 _EASY_WEIGHTS = 7  # up to here "auto" draws exactly; each further weight doubles the work
 _LARGEST_POTENTIAL = 1e10  # of k * objective; the rounding of a larger one would swamp the density
+_FINEST = 1e-13  # of the distance to the optimum over the largest operand: some hundreds of floats
 _GRID_POINTS, _MOST_GRID_POINTS = 4096, 10**6
 
 
@@ -139,6 +147,10 @@ class Exponential(InnerSolver):
         ball = support(guess, self.radius, free=not is_pure(curator), coarse=method == "grid")
         if self.localize:
             ball, ridge = localised(guess, self, ball, ridge, curator)
+        finest = _FINEST * largest_operand(problem.objective.constraint, ball)
+        if method != "grid" and min(guess.reach, ball.radius) < finest:
+            warn("floats are too coarse for a draw within this set, so Langevin steps are taken")
+            return langevin(guess, guess.row_loss(self, width=0.0), ridge, None, curator)
         return shaped(problem, self._draw(method, guess, loss, ball, ridge, curator))
 
     def _draw(
@@ -164,9 +176,11 @@ class Exponential(InnerSolver):
         pull += float(np.linalg.norm(regulariser.l2 * ball.centre + regulariser.linear))
         # At this k a draw costs far less than the rows' own scatter. Colder ones are only slower.
         coldest = max(1e5, 30 * problem.rows) / (problem.rows * loss.lipschitz * reach)
-        magnitude = pull * (guess.margin / guess.feature + float(np.linalg.norm(ball.centre)))
-        coldest = min(coldest, _LARGEST_POTENTIAL / magnitude)
+        magnitude = pull * (
+            guess.margin / guess.feature + largest_operand(regulariser.region, ball)
+        )
         if method == "exact":
+            coldest = min(coldest, _LARGEST_POTENTIAL / magnitude)
             line = OnALine(loss, regulariser, *interval(regulariser.region, ball), coldest)
             return curator.release(line, Gibbs(event), "weights")
         # A draw lands outside the set by this share of the reach at most.
@@ -174,5 +188,8 @@ class Exponential(InnerSolver):
         radius, stiffness = (ball.radius + give * reach / 2) * WALL_ROOM, pull / (give * reach)
         if not regulariser.region.is_bounded:
             radius = ball.radius * WALL_ROOM
+        # A set that leaves out zero keeps the L1 term large, however hard it pulls.
+        magnitude += float(regulariser.l1 @ np.abs(regulariser.prox(ball.centre, 1 / stiffness)))
+        coldest = min(coldest, _LARGEST_POTENTIAL / magnitude)
         density = OnABall(loss, regulariser, ball.centre, radius, coldest, stiffness)
         return curator.release(density, Gibbs(event), "weights")

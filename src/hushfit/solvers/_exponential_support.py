@@ -12,7 +12,7 @@ from hushfit._core.curator import Curator
 from hushfit._core.inner import GammaOutputNoise
 from hushfit._core.mechanisms import LaplaceNoise
 from hushfit.constraints import Box, Constraint, Hull
-from hushfit.solvers._inner import Guess, InnerSolver
+from hushfit.solvers._inner import Guess, InnerSolver, regulariser_of
 from hushfit.solvers._output_perturbation import minimiser_of
 
 _MISS = 0.01  # the chance that a localised ball misses the optimum, which costs accuracy only
@@ -46,6 +46,12 @@ def support(guess: Guess, radius: float | None, *, free: bool, coarse: bool) -> 
     return min(balls, key=lambda ball: ball.radius)
 
 
+def largest_operand(region: Constraint, ball: Ball) -> float:
+    """The size against which a point near the centre is rounded. A hull mixes its vertices."""
+    vertices = float(np.abs(region.vertices).max()) if isinstance(region, Hull) else 0.0
+    return max(float(np.linalg.norm(ball.centre)), vertices)
+
+
 def localised_radius(scale: float, size: int, error: float, miss: float = _MISS) -> float:
     """The solver's error, plus all but `miss` of the length of Gamma noise of this scale."""
     return error + scale * float(gammainccinv(size, miss))
@@ -57,8 +63,8 @@ def localised(
     """A ball from output perturbation at half of epsilon (Bassily, Smith, Thakurta 2014), and the
     ridge of the objective whose optimum it holds.
     """
-    problem, penalty = guess.problem, guess.problem.objective.penalty
-    ridge = max(ridge, problem.rows * penalty.l2 if penalty else 0.0)
+    problem = guess.problem
+    ridge = max(ridge, float(regulariser_of(problem, problem.rows).l2.max()))
     query = minimiser_of(guess, guess.row_loss(solver, width=guess.kink_width), ridge)
     half = curator.filter.noise(curator.filter.left / 2)
     assert isinstance(half, LaplaceNoise)

@@ -15,7 +15,7 @@ from hushfit._core.inner import Regulariser, RowLoss, per_margin
 from hushfit._errors import InputError
 from hushfit._preprocess.pace import warn
 from hushfit._problem import Problem
-from hushfit.constraints import Hull
+from hushfit.constraints import Constraint, Hull
 from hushfit.losses import Huber, Poisson, Quantile, SmoothedHinge, Squared
 from hushfit.solvers._base import Request, Solver
 
@@ -25,7 +25,9 @@ _RIDGES = np.geomspace(1e-6, 1e6, 145)  # as shares of the same
 _ROUNDING = 1e-12  # of a summed gradient, relative to its terms, with room to spare
 _HULL_GAP = 2e-12  # covers the gain at which a projection onto a hull stops, likewise relative
 _LARGEST_SCALE = 1e30  # products of a few such numbers stay finite
+_LARGEST_PENALTY = 1e100  # it outweighs any loss within that scale, so a larger one gains nothing
 _FAR_TARGET = 300.0  # margins; a capped slope feels a further one only if the fit gets that far
+_FAR_ROW = 1e4  # typical rows; a longer one bends the objective no more than one of this length
 _SIZES = ("clip", "row_norm", "regularization", "radius", "step_size")
 _COUNTS = ("epochs", "batch_size", "points", "steps")
 
@@ -59,12 +61,24 @@ class InnerSolver(Solver):
         thresholded = objective.penalty is not None and objective.penalty.l1 > 0
         if obstacle is None and thresholded and isinstance(objective.constraint, Hull):
             return "needs an exact proximal step, which an L1 penalty within a Hull does not have"
+        if obstacle is None and (extreme := self._out_of_scale(request)):
+            return f"could overflow on one row, since {extreme}"
         return obstacle
+
+    def _out_of_scale(self, request: Request) -> str | None:
+        """What would be too extreme whatever units are learned. `_is_in_range` checks the rest."""
+        loss, region = per_margin(request.objective.loss), request.objective.constraint
+        if isinstance(loss, SmoothedHinge) and max(loss.width, 1 / loss.width) > _LARGEST_SCALE:
+            return f"the loss's width is {loss.width:g}; bring it nearer to one"
+        rescaled = loss.is_margin and not self._has_units
+        if not rescaled and _scale_of_set(region, np.zeros(region.dimension or 1)) > _LARGEST_SCALE:
+            return "the set is too far from size one; rescale it and the columns"
+        return None
 
     def _solve(self, problem: Problem, curator: Curator) -> Floats:
         if _is_in_range(problem):
             return self._release(problem, curator)
-        # An overflow would depend on the rows. The budget is spent by now, so this is no refusal.
+        # An overflow would depend on the rows. Only learned units show it, after the charge.
         warn(
             f"the rows, the set or the loss's width are too far from size one for {self.name!r}, "
             "so nothing was fitted; rescale them, or declare tighter bounds"
@@ -75,16 +89,23 @@ class InnerSolver(Solver):
     def _release(self, problem: Problem, curator: Curator) -> Floats: ...
 
 
+def _scale_of_set(region: Constraint, start: Floats) -> float:
+    """The size of the weights that it forces, or the inverse of its radius if that is larger."""
+    extent = float(
+        np.abs(region.vertices if isinstance(region, Hull) else region.project(start)).max()
+    )
+    if extent > _LARGEST_SCALE:
+        return extent  # Its radius could overflow.
+    return max(extent, 1 / (region.radius_bound(start.size) or math.inf))
+
+
 def _is_in_range(problem: Problem) -> bool:
-    design, region = problem.design, problem.objective.constraint
-    extent = np.abs(region.vertices if isinstance(region, Hull) else region.project(problem.start))
-    largest = max(design.largest_norm, 1 / design.typical_norm, float(extent.max()))
-    loss, size = per_margin(problem.objective.loss), problem.start.size
+    design, loss = problem.design, per_margin(problem.objective.loss)
+    largest = _scale_of_set(problem.objective.constraint, problem.start)
+    largest = max(largest, design.largest_norm, 1 / design.typical_norm)
     if isinstance(loss, Huber):
         largest = max(largest, 1 / loss.threshold)
-    if isinstance(loss, SmoothedHinge):
-        largest = max(largest, loss.width, 1 / loss.width)
-    return largest <= _LARGEST_SCALE and not 0 < region.radius_bound(size) < 1 / _LARGEST_SCALE
+    return largest <= _LARGEST_SCALE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -132,7 +153,7 @@ class Guess:
         loss = self.problem.objective.loss
         height = 0.5 * loss.curvature_bound if loss.is_smooth else 0.3 / self.margin
         if isinstance(loss, Poisson):
-            height = max(0.5 * self.problem.target_size, 1e-3)
+            height = min(max(0.5 * self.problem.target_size, 1e-3), _LARGEST_SCALE)
         return height * self.feature**2
 
     @property
@@ -159,7 +180,10 @@ class Guess:
         if solver.clip and loss.is_margin:
             row_norm = min(solver.row_norm or math.inf, solver.clip / found.slope_bound)
             found = dataclasses.replace(found, row_norm=row_norm)
-        return dataclasses.replace(found, largest_target=_FAR_TARGET * self.margin)
+        longest = _FAR_ROW * max(design.typical_norm, row_norm)
+        return dataclasses.replace(
+            found, largest_target=_FAR_TARGET * self.margin, longest_row=longest
+        )
 
     def best_ridge(self, noise_cost: Callable[[Floats, Floats], Floats]) -> float:
         """On the summed loss. `noise_cost` takes ridges, and the curvatures of the mean loss."""
@@ -183,7 +207,7 @@ class Guess:
         if self.problem.objective.loss.is_margin and not loss.curved:
             # A row that is weighted down by the plain ratio still bends with its own length.
             design = self.problem.design
-            length = max(design.typical_norm, design.largest_norm / rows)
+            length = max(design.typical_norm, min(design.largest_norm, loss.longest_row) / rows)
             stiffness *= max(1.0, length / loss.row_norm)
         if not isinstance(region, Hull):
             return _ROUNDING * (rows * loss.lipschitz + (stiffness + ridge) * far)
@@ -199,6 +223,8 @@ def regulariser_of(problem: Problem, rows: float, ridge: float = 0.0) -> Regular
     """
     penalty, start = problem.objective.penalty, problem.start.ravel()
     felt = rows * np.tile(problem.design.penalised, len(problem.start))
+    if penalty and penalty.strength > _LARGEST_PENALTY:
+        felt *= _LARGEST_PENALTY / penalty.strength
     l1, l2 = (felt * penalty.l1, felt * penalty.l2) if penalty else (0 * felt, 0 * felt)
     whole = np.maximum(l2, ridge)
     return Regulariser(l1, whole, (l2 - whole) * start, problem.objective.constraint)

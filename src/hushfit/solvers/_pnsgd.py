@@ -10,6 +10,7 @@ from hushfit._errors import InputError
 from hushfit._problem import Problem
 from hushfit.accounting import calibrate, gaussian_mu
 from hushfit.accounting._events import Order
+from hushfit.constraints import Hull
 from hushfit.solvers._base import Needs, Request, Rule
 from hushfit.solvers._inner import CONVEXITY, Guess, InnerSolver, regulariser_of, shaped
 from hushfit.solvers._options import check_choice
@@ -41,7 +42,8 @@ class PNSGD(InnerSolver):
     epochs
         The number of passes, all over the same batches.
     batch_size
-        The rows of one step: by default 1 for one pass, and more for more passes.
+        The rows of one step: by default 1 for one pass, and more for more passes. Within a
+        `Hull`, where each pass is paid for in full, more passes take all the rows at each step.
     step_size
         A constant multiple of a batch's mean gradient. It is lowered if it would not contract.
     clip
@@ -94,11 +96,15 @@ class PNSGD(InnerSolver):
     def _course(self, problem: Problem, records: int, epsilon: float, delta: float) -> LastIterate:
         rows, epochs = max(records, 1), self.epochs
         # With as many batches as passes, all the passes together cost about as much as two.
-        batch = min(self.batch_size or (1 if epochs == 1 else -(-rows // epochs)), rows)
+        # Within a hull every pass is paid for in full, and then one batch bears the least noise.
+        hidden = not isinstance(problem.objective.constraint, Hull)
+        usual = -(-rows // epochs) if hidden else rows
+        batch = min(self.batch_size or (1 if epochs == 1 else usual), rows)
         batches = -(-rows // batch)
-        if epochs == batch == 1 and self.order != "fixed":
+        if hidden and epochs == batch == 1 and self.order != "fixed":
             delta = min(0.3, delta * rows / 2) if rows > 2 else delta  # few rows come last
-        multiplier = 2 * math.sqrt(1 + (epochs - 1) / batches) / gaussian_mu(epsilon, delta)
+        uses = 1 + (epochs - 1) / batches if hidden else epochs
+        multiplier = 2 * math.sqrt(uses) / gaussian_mu(epsilon, delta)
         steps, size = epochs * batches, problem.start.size
         noise = multiplier * math.sqrt(size) / batch  # in one step, over the bound on a gradient
         guess = Guess(problem, math.sqrt(steps) / math.hypot(noise, 1 / math.sqrt(batch)))

@@ -63,12 +63,17 @@ class OnALine(Density):
         kinks, jumps, first = _kinks(summed)
         l1, middle = self.regulariser.l1[0], self.centre[0]
         lower, upper = middle - self.radius, middle + self.radius
-        kinks, jumps = np.clip(np.append(kinks, 0.0), lower, upper), np.append(jumps, 2 * l1)
+        kinks, jumps = np.clip(np.append(kinks, 0.0), lower, upper), np.append(jumps, 0.0)
         order = np.argsort(kinks)
         ends = np.concatenate([[lower], kinks[order], [upper]])
-        first += self.regulariser.linear[0] - l1
-        slopes, widths = k * (first + np.append(0.0, np.cumsum(jumps[order]))), np.diff(ends)
-        heights = np.append(0.0, np.cumsum(slopes * widths))
+        slopes = first + np.append(0.0, np.cumsum(jumps[order]))
+        slopes = k * (slopes + self.regulariser.linear[0] + np.where(ends[:-1] < 0, -l1, l1))
+        widths = np.diff(ends)
+        # Heights count from the mode. From an end, their rounding could outweigh a piece's width,
+        # and the tiny piece that one row cuts off would be drawn as often as any other.
+        rises, falling = np.abs(slopes) * widths, slopes < 0
+        heights = np.append(np.cumsum((rises * falling)[::-1])[::-1], 0.0)
+        heights += np.append(0.0, np.cumsum(rises * ~falling))
         falls = envelope.log_integrals(np.abs(slopes), 0 * widths, widths)
         return ends, slopes, falls - np.minimum(heights[:-1], heights[1:])
 
@@ -125,7 +130,7 @@ class OnABall(Density):
         outer = 2 * self.loss.lipschitz * float(summed.weights.sum())
 
         def at(w: Floats) -> tuple[float, Floats]:
-            value, gradient = summed.value_and_gradient(w)
+            value, gradient = summed.change_and_gradient(self.centre, w)
             near, offset = kinked.prox(w, 1 / self.stiffness), w - self.centre
             length = float(np.linalg.norm(offset))
             past, beyond = max(length - self.radius / WALL_ROOM, 0), max(length - self.radius, 0)
@@ -195,7 +200,7 @@ class Gibbs:
         rays = SecretSource(0).normal((16, query.loss.size))
         rays *= query.radius / np.linalg.norm(rays, axis=1, keepdims=True)
         points = query.centre + np.concatenate([rays, -rays, rays / 100])
-        pairs = [(a.value_and_gradient(w), b.value_and_gradient(w)) for w in points]
+        pairs = [[each.change_and_gradient(query.centre, w) for each in (a, b)] for w in points]
         if isinstance(self.event, BoundedRange):
             return float(np.ptp([u[0] - v[0] for u, v in pairs])) / (setting.kappa * query.span)
         steepest = max(float(np.linalg.norm(u[1] - v[1])) for u, v in pairs)

@@ -17,10 +17,11 @@ from hushfit._receipt import Release
 from hushfit.accounting import HiddenEpochs, HiddenPass
 from hushfit.accounting._events import Order
 from hushfit.accounting._hidden import position_note
-from hushfit.constraints._codes import UNCONSTRAINED
+from hushfit.constraints._codes import HULL, UNCONSTRAINED
 from hushfit.constraints._projections import prox_in_place
 
 _DRAWS_AT_ONCE = 2**18
+_LEAST_STRIDE = 1e-10  # over the size of the start: about a million times its rounding
 
 
 @kernel
@@ -42,7 +43,7 @@ def _take_steps(
     for count in range(noise.shape[0]):
         start = (first + count) % batches * batch
         gradient[:] = 0.0
-        add_rows(rows, form, order[start : start + batch], w, total, False)
+        add_rows(rows, form, order[start : start + batch], w, total)
         for j in range(flat.size):
             flat[j] -= step * ((gradient[j] + noise[count, j]) / batch + l2[j] * flat[j])
         if region == UNCONSTRAINED:
@@ -78,6 +79,17 @@ class LastIterate:
     def smoothness(self) -> float:
         return self.loss.smoothness + float(self.penalty.l2.max())
 
+    @property
+    def contracts(self) -> bool:
+        """Whether a step, as computed, brings no two points further apart.
+
+        A projection onto a hull stops short, and jumps where its stopping rule changes. Rounding
+        does the same to a step that is tiny beside the weights, and swallows its noise.
+        """
+        region, stride = self.penalty.region, self.step * self.loss.lipschitz / self.batch
+        size = float(np.abs(region.project(self.start)).max())
+        return region._code != HULL and stride > _LEAST_STRIDE * size
+
 
 @dataclasses.dataclass(frozen=True)
 class HiddenNoise:
@@ -89,6 +101,9 @@ class HiddenNoise:
     2018; Asoodeh, Diaz, Calmon 2020; Bok, Su, Altschuler 2024). The L1 part of the penalty joins
     the projection in a proximal step. The proofs ask of a projection only that it ignores the
     data, ends in the set, and brings no two points further apart, and all three hold for that step.
+    Unless the query `contracts`, the event claims no convexity, smoothness or diameter. It is then
+    priced as one Gaussian release of a batch's gradient in each epoch, and all else that a step
+    does is post-processing.
     The order and the stopping time never leave `exact`.
     `epsilon` is only where the note reads off the guarantee by position.
     """
@@ -100,16 +115,20 @@ class HiddenNoise:
         if not (query.loss.curved and query.step * query.smoothness < 2):
             raise AssertionError("a hidden step must be a contraction")
         diameter = query.penalty.region.diameter(query.loss.size)
-        shared: dict[str, Any] = {
-            "lipschitz": query.loss.lipschitz,
-            "step_size": query.step,
-            "diameter": diameter if diameter < math.inf else None,
-            "smoothness": query.smoothness,
-            "strong_convexity": query.penalty.modulus,
-        }
+        shared: dict[str, Any] = {"lipschitz": query.loss.lipschitz, "step_size": query.step}
+        if contracts := query.contracts:
+            shared |= {
+                "diameter": diameter if diameter < math.inf else None,
+                "smoothness": query.smoothness,
+                "strong_convexity": query.penalty.modulus,
+            }
         if query.epochs == query.batch == 1:
             return HiddenPass(
-                self.multiplier, records=query.batches, order=query.order, convex=True, **shared
+                self.multiplier,
+                records=query.batches,
+                order=query.order,
+                convex=contracts,
+                **shared,
             )
         if query.order == "random_stop":
             raise AssertionError("a random stop is priced for one pass, row by row")

@@ -45,6 +45,7 @@ class RowLoss:
     row_norm: float
     curved: bool
     largest_target: float = math.inf  # keeps the minimiser where floats can certify it
+    longest_row: float = math.inf  # beyond it the square applies, or one row could stall a solve
 
     @classmethod
     def of(
@@ -144,6 +145,8 @@ class SummedLoss:
         with np.errstate(all="ignore"):
             ratios = loss.row_norm / np.maximum(norms, loss.row_norm)
             shares = self.weights * ratios ** (1 + loss.curved) * _SAFE
+            if not loss.curved:
+                shares /= np.maximum(norms / loss.longest_row, 1.0)
             self.shares: Floats = np.where(shares > _LEAST_SHARE, shares, 0.0)
             bends = np.where(self.shares > 0, self.shares * norms * norms, 0.0)
             self.smoothness = float(bends.sum()) * loss.curvature_bound
@@ -151,12 +154,18 @@ class SummedLoss:
 
     def gradient(self, w: Floats) -> Floats:
         """Weights and gradients are flat."""
-        return self._at(w, False)[1]
+        return row_kernels.summed(self.rows, self.loss.form, self._shaped(w)).ravel()
 
-    def value_and_gradient(self, w: Floats) -> tuple[float, Floats]:
-        return self._at(w, True)
+    def change_and_gradient(self, centre: Floats, w: Floats) -> tuple[float, Floats]:
+        """The loss at `w` less the loss at `centre`, and the gradient at `w`.
 
-    def _at(self, w: Floats, valued: bool) -> tuple[float, Floats]:
-        weights = np.array(w, np.float64).reshape(self.loss.shape)
-        value, total = row_kernels.summed(self.rows, self.loss.form, weights, valued)
-        return value, total.ravel()
+        Claim: a row of weight a adds at most a * lipschitz * |w - centre|, in floats too, however
+        large its own loss. So no row can round away what the others add.
+        Guarded by tests/inner/test_extreme_rows.py.
+        """
+        ends = self._shaped(centre), self._shaped(w - centre)
+        changes, total = row_kernels.changes(self.rows, self.loss.form, *ends)
+        return float(changes.sum()), total.ravel()
+
+    def _shaped(self, w: Floats) -> Floats:
+        return np.array(w, np.float64).reshape(self.loss.shape)
