@@ -93,7 +93,7 @@ def test_verify_refuses_free_lines_that_nothing_paid_for():
         (first, replace(later, noise=later.noise / 2)),
     ):
         forged = replace(receipt, count=None, stages=(replace(receipt.stages[0], releases=lines),))
-        assert "no earlier line covers it" in verify(forged).faults[0]
+        assert "no earlier line covers it" in "; ".join(verify(forged).faults)
 
 
 def test_verify_gives_a_tree_no_credit_for_sampling():

@@ -21,7 +21,7 @@ from hushfit.penalties import ElasticNet
 # A loss of the residual grows by this power of a factor on margin and target together.
 _DEGREES = {Squared: 2, Huber: 2, Quantile: 1}
 _WIDEST_GAP = 1e100
-_LEAST_THRESHOLD = 1e-25  # in target spreads; no float tells a Huber loss this sharp from |r|
+_LEAST_THRESHOLD = 1e-40  # in target spreads; no float tells a Huber loss this sharp from |r|
 
 
 class Units(NamedTuple):
@@ -111,7 +111,7 @@ def _restated(objective: Objective, size: float, weight: float, degree: int) -> 
         slope = min(slope, loss.threshold / _LEAST_THRESHOLD)
         loss = Huber(_representable(loss.threshold / slope))
     if penalty is not None and penalty.strength and (size, weight) != (1, 1):
-        per_loss = min(weight / size / slope, 1e150)
+        per_loss = _representable(weight / size / slope)
         l1, l2 = min(penalty.l1 * per_loss, 1e150), min(penalty.l2 * per_loss * weight, 1e150)
         penalty = ElasticNet(l1 + l2, l1 / (l1 + l2)) if l1 + l2 else None
     return Objective(loss, penalty, _shrunk(objective.constraint, weight))
