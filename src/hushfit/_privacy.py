@@ -8,7 +8,15 @@ from typing import Literal
 import numpy as np
 
 from hushfit import _checks
-from hushfit._core.allowances import Allowance, Budget, Filter, Planned, PureFilter, filter_for
+from hushfit._core.allowances import (
+    Allowance,
+    Budget,
+    Filter,
+    GaussianFilter,
+    Planned,
+    PureFilter,
+    filter_for,
+)
 from hushfit._core.curator import Curator, open_curator
 from hushfit._core.mechanisms import Setting
 from hushfit._core.queries import RowCount
@@ -47,6 +55,9 @@ class Privacy:
         """Split the budget for a solver with this rule. `first_stage` may be zero."""
         if rule == "filter" or (rule == "pure" and self.delta == 0):
             only = filter_for(self.epsilon, self.delta, self.neighbors, names_levels)
+            if self.ledger is not None and isinstance(only, GaussianFilter) and names_levels:
+                # The deltas for naming levels add up plainly, and would use up a ledger early.
+                only.limit_extra_delta(self.ledger._naming_delta(only.mu, only.extra_delta))
             return Budget(self.epsilon, self.delta, [only])
         stages: list[Allowance] = []
         epsilon, delta = self.epsilon, self.delta

@@ -1,126 +1,125 @@
-"""The best adaptive attack on the rule, found by backward induction on the privacy loss."""
+"""The rule of format 2 against its best adaptive attack, and the facts that its proof needs."""
 
-import functools
 import math
 
-import numpy as np
+import mpmath
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import special
+from ledger.attacks import all_terms, attack, charges, counts, gaussian, opaque
 
-from hushfit._ledger.records import Entry, Split, Terms
-from hushfit._ledger.rule import Account, Cost, choose_split
-from hushfit.accounting import gaussian_delta, gaussian_mu
+from hushfit._ledger.records import Budget, Terms
+from hushfit._ledger.rule import PricedAccount
+from hushfit._ledger.rule_v1 import Cost
+from hushfit.accounting import gaussian_delta
 
-STEP = 0.02
-LOSSES = STEP * np.arange(-400, 401)
-
-
-def opaque(epsilon, delta):
-    return Entry("", epsilon, delta, None, 0.0, "add_remove", "row", "")
-
-
-def gaussian(epsilon, delta):
-    mu = gaussian_mu(epsilon, delta * 7 / 8)
-    return opaque(epsilon, delta)._replace(mu=mu, extra_delta=delta / 8)
-
-
-def worst_mechanism(entry):
-    """The chance of outright exposure, and otherwise the masses of the privacy loss."""
-    if entry.mu is None:
-        shift = round(entry.epsilon / STEP)
-        masses = np.zeros(2 * shift + 1)
-        masses[0], masses[-1] = special.expit([-entry.epsilon, entry.epsilon])
-        return entry.delta, masses
-    reach = math.ceil(9 * entry.mu / STEP)
-    masses = np.exp(-0.5 * (STEP * np.arange(-reach, reach + 1) / entry.mu - entry.mu / 2) ** 2)
-    return entry.extra_delta, masses / masses.sum()
+EPSILON, DELTA = 3.0, 1e-5
+# In each game, a result that gives little away is best followed by another kind of charge.
+GAMES = {
+    "exposure": [gaussian(1.7, 1e-7), opaque(0.02, 8e-6), opaque(0.02, 9.6e-6)],
+    "large tails": [gaussian(1.5, 1e-3)._replace(extra_delta=0.0), opaque(1.5, 0), opaque(1, 6e-6)],
+    "plain sums": [gaussian(1.4, 4e-6), opaque(1.6, 4e-6), opaque(1.5, 0)],
+    "new filters": [gaussian(1, 1e-7), gaussian(1.6, 1e-6), opaque(0.6, 0), opaque(1, 3e-6)],
+    "whole budget": [gaussian(3, 1e-5), gaussian(1.5, 5e-6), opaque(1.5, 5e-6)],
+}
 
 
-def attack(terms, split, moves):
-    """The largest hockey-stick divergence when moves[0] is first and each later move is free."""
-    mechanisms = [worst_mechanism(move) for move in moves]
-
-    def play(counts, index):
-        following = tuple(count + (i == index) for i, count in enumerate(counts))
-        entries = tuple(m for m, count in zip(moves, following, strict=True) for _ in range(count))
-        if not Account(terms, split, entries).is_admitted():
-            return np.zeros(LOSSES.size)
-        exposure, masses = mechanisms[index]
-        later = np.pad(best(following), masses.size // 2, mode="edge")
-        return exposure + (1 - exposure) * np.correlate(later, masses)
-
-    @functools.cache
-    def best(counts):
-        stop = np.maximum(-np.expm1(terms.epsilon - LOSSES), 0)
-        return np.max([stop, *(play(counts, index) for index in range(len(moves)))], axis=0)
-
-    return play((0,) * len(moves), 0)[LOSSES.size // 2]
+def totals(account):
+    return account._totals
 
 
-MOVES = [
-    gaussian(1, 1e-6),
-    gaussian(1.5, 4e-6),
-    opaque(1, 1e-6),
-    opaque(2, 2e-6),
-    opaque(0.2, 3e-7),
-]
+def worst(kind, game, rule="auto", state=totals):
+    return attack(kind(Terms("", EPSILON, DELTA, rule)), GAMES[game], state)
 
 
 @pytest.mark.parametrize("rule", ["auto", "sum", "gaussian"])
-@pytest.mark.parametrize("first", range(len(MOVES)))
-def test_no_adaptive_adversary_exceeds_the_budget(rule, first):
-    terms, moves = Terms("", 3.0, 1e-5, rule), MOVES[first:] + MOVES[:first]
-    assert 0.1 * terms.delta < attack(terms, choose_split(terms, moves[0]), moves) <= terms.delta
+@pytest.mark.parametrize("game", GAMES)
+def test_no_adaptive_adversary_exceeds_the_budget(game, rule):
+    # A strategy can reach delta exactly, and the grid of losses is 1% off at worst.
+    assert 0.5 * DELTA < worst(PricedAccount, game, rule) <= 1.01 * DELTA
 
 
-def test_the_adversary_beats_two_filters_that_each_have_the_whole_delta():
-    terms = Terms("", 3.0, 1e-5, "auto")
-    moves = [gaussian(1, 1e-6), opaque(2, 9e-6)]
-    careless = Split(1e-5, 8.5e-6, 1.5e-6, gaussian_mu(3, 8.5e-6))
-    assert attack(terms, careless, moves) > 1.2 * terms.delta
-    assert attack(terms, choose_split(terms, moves[0]), moves) <= terms.delta
+class AsIfPlanned(PricedAccount):
+    """Admits every history that would be within the budget had it been planned."""
+
+    def is_admitted(self):
+        cost = Cost.of(self.entries)
+        return gaussian_delta(EPSILON, cost.mu) + cost.extra_delta <= DELTA
 
 
-def test_the_adversary_agrees_with_the_closed_form():
-    move = gaussian(1, 1e-6)._replace(extra_delta=0.0)
-    split = Split(0.0, 1e-5, 0.0, 3.001 * move.mu)
-    found = attack(Terms("", 3.0, 1e-5, "gaussian"), split, [move])
-    assert found == pytest.approx(gaussian_delta(3, 3 * move.mu), rel=0.01)
+class FreeFilters(PricedAccount):
+    def _with_new_filter(self, price):
+        return super()._with_new_filter(price)._replace(filter_delta=0.0)
 
 
-@given(st.floats(1e-4, 30))
-def test_the_gaussian_that_stands_in_for_a_pure_step_dominates_it(epsilon):
-    mu = Cost.of([opaque(epsilon, 0)]).mu
-    # Its convex trade-off curve lies under the pure step's if it does at the one corner.
-    assert special.log_ndtr(-mu / 2) <= special.log_expit(-epsilon)
+class FreeEpsilons(PricedAccount):
+    def _with_epsilon(self, price, entry):
+        return price._replace(epsilon=entry.epsilon)
 
 
-epsilons, deltas = st.floats(0.01, 10), st.floats(-12, -3).map(lambda power: 10**power)
-charges = st.one_of(
-    st.builds(gaussian, epsilons, deltas), st.builds(opaque, epsilons, deltas | st.just(0.0))
+class ForgetfulFilters(PricedAccount):
+    @property
+    def _rest(self):
+        return Budget(EPSILON if super()._rest.epsilon else 0.0, super()._rest.delta)
+
+
+@pytest.mark.parametrize(
+    ("kind", "game", "state"),
+    [
+        (AsIfPlanned, "exposure", counts),
+        (FreeFilters, "exposure", totals),
+        (FreeEpsilons, "large tails", totals),
+        (ForgetfulFilters, "new filters", totals),
+    ],
 )
-all_terms = st.builds(Terms, st.just(""), epsilons, deltas, st.sampled_from(["auto", "gaussian"]))
+def test_the_adversary_beats_a_rule_that_overspends(kind, game, state):
+    assert worst(kind, game, state=state) > 1.05 * DELTA
 
 
-@given(all_terms, charges)
-def test_the_shares_add_up_and_a_first_charge_within_the_budget_is_taken(terms, first):
-    split = choose_split(terms, first)
-    assert min(split) >= 0
-    tail = gaussian_delta(terms.epsilon, split.mu) if split.mu else 0
-    assert split.sum_delta + tail + split.extra_delta <= terms.delta
-    if first.epsilon <= terms.epsilon and first.delta <= terms.delta:
-        assert Account(terms, split, (first,)).is_admitted()
+def divergence(epsilon, mu):
+    with mpmath.workdps(60):
+        epsilon, mu = mpmath.mpf(epsilon), mpmath.mpf(mu)
+        low, high = (mpmath.ncdf(side * mu / 2 - epsilon / mu) for side in (-1, 1))
+        return high - mpmath.exp(epsilon) * low
 
 
-@given(all_terms, st.lists(charges, min_size=1, max_size=6))
-def test_what_is_shown_as_left_can_be_spent(terms, attempts):
-    account = Account(terms, Split(terms.delta), ())
+def admitted(terms, attempts):
+    account = PricedAccount(terms)
     for entry in attempts:
         if (charged := account.with_charge(entry)).is_admitted():
-            account = charged
+            yield (account := charged)
+
+
+@settings(max_examples=60)
+@given(all_terms, st.lists(charges, min_size=1, max_size=8))
+def test_every_price_is_true_and_the_prices_are_within_the_budget(terms, attempts):
+    epsilon, delta, squares, limit, prices = 0.0, 0.0, 0.0, 0.0, ()
+    for account in admitted(terms, attempts):
+        assert account.prices[:-1] == prices
+        prices, entry, price = account.prices, account.entries[-1], account.prices[-1]
+        if price.mu != entry.mu:
+            assert (price.epsilon, price.delta) == (entry.epsilon, entry.delta)
+            assert price.mu >= entry.epsilon * math.sqrt(math.pi / 2)
+        else:
+            tail = divergence(price.epsilon, price.mu) if price.epsilon < math.inf else 0
+            assert entry.extra_delta + tail <= price.delta * (1 + 1e-15)
+        if price.filter_mu:
+            assert epsilon < terms.epsilon
+            assert divergence(terms.epsilon - epsilon, price.filter_mu) <= price.filter_delta
+            squares, limit = 0.0, price.filter_mu**2
+        epsilon, squares = epsilon + price.epsilon, squares + price.mu**2
+        delta += price.delta + price.filter_delta
+        assert delta <= terms.delta * (1 + 1e-14)
+        assert epsilon <= terms.epsilon * (1 + 1e-14) or squares <= limit * (1 + 1e-14)
+
+
+@settings(max_examples=40)
+@given(all_terms, st.lists(charges, min_size=1, max_size=5))
+def test_what_is_shown_as_left_can_be_spent(terms, attempts):
+    for account in (PricedAccount(terms), *admitted(terms, attempts)):
         assert account.spent().epsilon <= terms.epsilon * (1 + 1e-15)
         assert account.spent().delta <= terms.delta * (1 + 1e-15)
-        if account.left().epsilon:
-            assert account.with_charge(opaque(*account.left())).is_admitted()
+        assert 0 <= (account.gaussian_share() or 0) <= 1
+        if (left := account.left()).epsilon:
+            assert account.with_charge(opaque(*left)).is_admitted()
+            assert not left.delta or account.with_charge(gaussian(*left)).is_admitted()

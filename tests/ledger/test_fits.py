@@ -1,6 +1,8 @@
 import multiprocessing
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ import hushfit as hf
 from hushfit import accounting as acc
 from hushfit._core.randomness import SecretSource
 from hushfit._core.table import Cells
+from hushfit.accounting._search import gaussian_cost
 
 X = np.random.default_rng(0).normal(size=(4000, 3))
 y = (X[:, 0] > 0).astype(int)
@@ -46,16 +49,32 @@ def test_ten_pure_fits_of_a_tenth_run_and_the_eleventh_reads_no_row(path, monkey
     assert model.receipt_ is receipt
 
 
-def test_the_mu_on_the_ledger_covers_the_releases_of_the_fit(path):
-    ledger = hf.Ledger(path, epsilon=3, delta=1e-5)
+@pytest.mark.parametrize("budget", [3, 30])
+def test_the_mu_on_the_ledger_covers_the_releases_of_the_fit(path, budget):
+    ledger = hf.Ledger(path, epsilon=budget, delta=1e-5)
     receipt = hf.LogisticRegression(ledger=ledger, random_state=0).fit(X, y).receipt_
     (entry,) = ledger.entries()
-    accountant = acc.Accountant()
-    for line in receipt.releases:
-        accountant.add(acc.Repeated(line.event, line.count))
+    events = tuple(acc.Repeated(line.event, line.count) for line in receipt.releases)
+    accountant = acc.Accountant().add(acc.Composed(events))
+    assert 0 < gaussian_cost(acc.Composed(events), "add_remove")[1] <= entry.extra_delta
+    assert accountant.delta(receipt.epsilon) <= receipt.delta
     for epsilon in (0, 0.5, 1, 3):
         charged = acc.gaussian_delta(epsilon, entry.mu) + entry.extra_delta
         assert accountant.delta(epsilon) <= charged
+
+
+def test_only_a_new_ledger_that_composes_gaussian_fits_changes_a_seeded_fit(path, tmp_path):
+    def receipt(ledger):
+        return hf.LogisticRegression(ledger=ledger, random_state=0).fit(X, y).receipt_
+
+    old = hf.Ledger(shutil.copyfile(Path(__file__).with_name("format-1.ledger"), path))
+    sums = hf.Ledger(tmp_path / "sums.db", 10, 1e-5, rule="sum")
+    new = hf.Ledger(tmp_path / "new.db", 10, 1e-5)
+    assert receipt(None) == receipt(old) == receipt(sums) != receipt(new)
+    before, after = sums.entries()[-1], new.entries()[-1]
+    assert (after.epsilon, after.delta, after.mu) == (before.epsilon, before.delta, before.mu)
+    assert after.extra_delta == pytest.approx(1e-5 / 8 / 72, rel=0.01)
+    assert new.fits_left() == 60
 
 
 @forks

@@ -1,5 +1,7 @@
 import copy
 import pickle
+import shutil
+from pathlib import Path
 
 import pytest
 from sklearn.base import BaseEstimator, clone
@@ -14,13 +16,13 @@ from hushfit._ledger import Ledger
         ((1, 1e-6), "auto", (1, 1e-6, True), 1),
         ((1, 1e-6), "gaussian", (1, 1e-6, True), 1),
         ((1.2, 1e-5), "auto", (1, 1e-6, True), 1),
-        ((2, 2e-6), "auto", (1, 1e-6, True), 2),
+        ((2, 2e-6), "auto", (1, 1e-6, True), 3),
         ((3, 1e-5), "auto", (1, 1e-6, True), 8),
         ((3, 1e-5), "gaussian", (1, 1e-6, True), 9),
         ((3, 1e-5), "sum", (1, 1e-6, True), 3),
         ((3, 1e-5), "auto", (1, 1e-6, False), 3),
-        ((3, 1e-5), "auto", (0.1, 1e-6, True), 10),
-        ((3, 1e-5), "gaussian", (0.1, 1e-6, True), 79),
+        ((1, 1e-6), "auto", (0.1, 1e-6, True), 6),
+        ((1, 1e-6), "sum", (0.1, 1e-6, True), 1),
         ((1, None), "auto", (0.1, 0), 10),
         ((0.3, None), "auto", (0.1, 0), 3),
         ((1, None), "gaussian", (1 / 11, 0), 11),
@@ -47,6 +49,19 @@ def test_a_small_pure_release_still_fits_after_many_gaussian_fits(path, takes):
     ledger = Ledger(path, epsilon=3, delta=1e-5)
     assert all(takes(ledger, 1, 1e-6, True) for _ in range(6))
     assert takes(ledger, 0.2, 0)
+
+
+@pytest.mark.parametrize("format_1", [False, True])
+@pytest.mark.parametrize("fit", [(1, 1e-6), (0.4, 0)])
+def test_fits_left_counts_what_is_then_accepted(path, takes, format_1, fit):
+    if format_1:
+        shutil.copyfile(Path(__file__).with_name("format-1.ledger"), path)
+    ledger = Ledger(path, epsilon=3, delta=1e-5)
+    promised, before = ledger.fits_left(*fit), len(ledger.entries())
+    assert sum(takes(ledger, *fit, fit[1] > 0) for _ in range(10)) == promised > 3
+    assert (ledger.fits_left(*fit), len(ledger.entries())) == (0, before + promised)
+    with pytest.raises(InputError, match="epsilon"):
+        ledger.fits_left(0)
 
 
 def test_spent_left_and_history(path):

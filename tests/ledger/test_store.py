@@ -5,27 +5,30 @@ import shutil
 import signal
 import sqlite3
 from contextlib import closing, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 from hushfit import LedgerError
 from hushfit._ledger import Ledger, store
 
-SAMPLE = Path(__file__).with_name("format-1.ledger")
-
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
-@pytest.fixture
-def sample(path):
-    return shutil.copyfile(SAMPLE, path)
+@pytest.fixture(params=[1, 2])
+def sample(request, path):
+    return shutil.copyfile(Path(__file__).with_name(f"format-{request.param}.ledger"), path)
 
 
 def execute(path, statement):
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.execute(statement)
+
+
+def version(path):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
 
 
 def assert_refused(path, ledger, words):
@@ -40,11 +43,57 @@ def assert_refused(path, ledger, words):
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize("sample", [1], indirect=True)
 def test_format_1_opens_and_goes_on(sample, takes):
     ledger = Ledger(sample, epsilon=3, delta=1e-5)
     assert [entry.purpose for entry in ledger.entries()] == ["first fit", "évaluation"]
     assert ledger.left == pytest.approx((1.9, 2e-6))
     assert sum(takes(ledger, 1, 1e-6, True) for _ in range(9)) == 7
+    assert version(sample) == 1
+
+
+@pytest.mark.parametrize("sample", [2], indirect=True)
+def test_format_2_opens_and_goes_on(sample, takes):
+    ledger = Ledger(sample, epsilon=3, delta=1e-5)
+    assert [entry.purpose for entry in ledger.entries()] == ["first fit", "évaluation"]
+    assert ledger.spent == pytest.approx((1.099096, 2.8729e-6))
+    assert ledger.left == pytest.approx((1.9, 7.1271e-6))
+    assert sum(takes(ledger, 1, 1e-6, True) for _ in range(9)) == 6
+
+
+def test_a_new_ledger_has_a_format_that_the_first_release_refuses_as_newer(path):
+    Ledger(path, epsilon=1, rule="sum")
+    assert version(path) == 2
+
+
+@pytest.mark.parametrize("sample", [2], indirect=True)
+def test_a_label_is_kept_and_sealed(sample, takes):
+    ledger = Ledger(sample)
+    with store._transaction(sample, writing=True) as database:
+        database.execute("UPDATE charges SET label = 'Table 2' WHERE number = 1")
+        store._reseal(database)
+    assert takes(ledger, 0.1, 0)
+    assert b"Table 2" in sample.read_bytes()
+    execute(sample, "UPDATE charges SET label = NULL")
+    assert_refused(sample, ledger, "damaged")
+
+
+@pytest.mark.parametrize(
+    ("name", "uri"),
+    [
+        (r"\\server\share\a b#.db", "file:////server/share/a%20b%23.db?mode=rw"),
+        (r"C:\data\é.db", "file:///C:/data/%C3%A9.db?mode=rw"),
+    ],
+)
+def test_a_windows_path_has_no_authority(name, uri):
+    assert store._uri(PureWindowsPath(name)) == uri
+
+
+@pytest.mark.skipif(os.name == "nt", reason="two slashes name a local file on POSIX only")
+def test_sqlite_opens_a_path_shaped_like_a_windows_share(sample):
+    share = PureWindowsPath(f"/{sample}")
+    assert share.drive.startswith("\\\\")
+    assert store.read(share) == store.read(sample)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +122,9 @@ def test_damaged_bytes_are_refused(sample, damage):
         "UPDATE charges SET epsilon = 0.01",
         "UPDATE charges SET mu = x'00'",
         "UPDATE terms SET epsilon = 30",
-        "UPDATE split SET mu = 9",
+        "UPDATE {pricing} SET mu = 9",
+        "DELETE FROM {pricing}",
+        "PRAGMA user_version = {other}",
         "DELETE FROM seal",
         "DROP TABLE charges",
         "PRAGMA application_id = 0",
@@ -81,10 +132,12 @@ def test_damaged_bytes_are_refused(sample, damage):
 )
 def test_edits_are_refused(sample, statement):
     ledger = Ledger(sample)
-    execute(sample, statement)
+    pricing, other = ("split", 2) if version(sample) == 1 else ("prices", 1)
+    execute(sample, statement.format(pricing=pricing, other=other))
     assert_refused(sample, ledger, "damaged")
 
 
+@pytest.mark.parametrize("sample", [pytest.param(1, marks=pytest.mark.long), 2], indirect=True)
 def test_a_flipped_byte_is_refused_or_harmless(sample):
     content, expected = sample.read_bytes(), store.read(sample)
     for at in (at for at, byte in enumerate(content) if byte or at < 100):
@@ -95,7 +148,7 @@ def test_a_flipped_byte_is_refused_or_harmless(sample):
 
 def test_a_newer_format_is_refused(sample):
     ledger = Ledger(sample)
-    execute(sample, "PRAGMA user_version = 2")
+    execute(sample, "PRAGMA user_version = 3")
     assert_refused(sample, ledger, "upgrade hushfit")
 
 

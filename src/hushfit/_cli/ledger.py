@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hushfit._cli.terminal import printable
 
 if TYPE_CHECKING:
-    from hushfit._ledger.rule import Account
+    from hushfit._ledger.account import Account
 
 _JSON_VERSION = 1
 
@@ -33,13 +33,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from hushfit._ledger import Ledger, store
+    from hushfit._ledger.summary import summary_lines
 
     path = Ledger(arguments.file, arguments.epsilon, arguments.delta, rule=arguments.rule).path
     account = store.read(path)
     if arguments.json:
         print(json.dumps(_document(str(path), account), indent=2))
     else:
-        print("\n".join(map(printable, _lines(str(path), account))))
+        print("\n".join(map(printable, summary_lines(str(path), account))))
     return 0
 
 
@@ -54,29 +55,3 @@ def _document(path: str, account: "Account") -> dict[str, object]:
         "repeats_left": account.repeats_left() if account.entries else None,
         "entries": [entry._asdict() for entry in account.entries],
     }
-
-
-def _lines(path: str, account: "Account") -> list[str]:
-    from hushfit._ledger.records import rounded_down
-
-    pure = " (pure: takes only fits with delta 0)" if account.terms.delta == 0 else ""
-    lines = [
-        f"Ledger  {path}",
-        f"Budget  {account.terms.budget}{pure}",
-        f"Spent   {account.spent()}",
-        f"Left    {rounded_down(account.left())}",
-    ]
-    if not account.entries:
-        return [*lines, "", "No charges yet."]
-    first = account.entries[0]
-    lines[-1] += f" for any fit, or {account.repeats_left()} more like the last"
-    lines += [
-        f"Rule    plain sums{' or the Gaussian-DP filter' if account.split.mu else ''}",
-        f"Unit    one {first.unit}, neighbors={first.neighbors}",
-        "",
-        f"{'#':>4}  {'time':<25}  {'epsilon':>9}  {'delta':>9}  purpose",
-    ]
-    for number, entry in enumerate(account.entries, 1):
-        amounts = f"{entry.epsilon:>9.4g}  {entry.delta:>9.4g}"
-        lines.append(f"{number:>4}  {entry.time}  {amounts}  {entry.purpose}".rstrip())
-    return lines

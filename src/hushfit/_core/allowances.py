@@ -13,6 +13,7 @@ from typing import ClassVar, Literal
 
 from hushfit._checks import Neighbors
 from hushfit._core.mechanisms import AdditiveNoise, GaussianNoise, LaplaceNoise
+from hushfit._ledger.records import NAMING_SHARE
 from hushfit.accounting import (
     Accountant,
     ApproximateDP,
@@ -96,6 +97,10 @@ class GaussianFilter(Filter):
         self.extra_delta = extra_delta
         self.mu = gaussian_mu(epsilon, delta - extra_delta)
         self._delta_spent = 0.0
+
+    def limit_extra_delta(self, limit: float) -> None:
+        """Before any release. `mu` stays, so the stage costs less than its epsilon and delta."""
+        self.extra_delta = min(self.extra_delta, limit)
 
     @property
     def threshold_delta(self) -> float:
@@ -219,5 +224,4 @@ class Budget:
 def filter_for(epsilon: float, delta: float, neighbors: Neighbors, names_levels: bool) -> Filter:
     if delta == 0:
         return PureFilter(epsilon, neighbors)
-    # A threshold grows only with the root of log(1 / delta), so a small part of delta serves.
-    return GaussianFilter(epsilon, delta, neighbors, delta / 8 if names_levels else 0.0)
+    return GaussianFilter(epsilon, delta, neighbors, delta * NAMING_SHARE if names_levels else 0.0)

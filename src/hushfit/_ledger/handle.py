@@ -9,8 +9,9 @@ from typing import get_args
 from hushfit import _checks
 from hushfit._errors import BudgetExceeded, InputError, LedgerError
 from hushfit._ledger import store
-from hushfit._ledger.records import Budget, Entry, Rule, Terms, rounded_down
-from hushfit._ledger.rule import Account
+from hushfit._ledger.account import Account
+from hushfit._ledger.records import DEFAULT_DELTA, Budget, Entry, Rule, Terms, rounded_down
+from hushfit._ledger.summary import summary_lines
 
 
 class Ledger:
@@ -28,8 +29,9 @@ class Ledger:
         Create the ledger with this budget, or open it if it has exactly this budget. With no
         `delta` the ledger is pure: it takes only fits with `delta=0`.
     rule
-        How charges add up, fixed at creation. "sum" adds epsilons and deltas. "gaussian" takes the
-        most Gaussian fits. "auto", the default, keeps part of delta for each.
+        How charges add up, fixed at creation. "sum" adds epsilons and deltas, and nothing else.
+        "auto", the default, also composes Gaussian fits as such, so that far more of them fit.
+        "gaussian" gives those a little more room, and keeps less delta for other charges.
     """
 
     def __init__(
@@ -71,13 +73,37 @@ class Ledger:
 
     @property
     def spent(self) -> Budget:
-        """What the charges so far would cost had they been planned. Quote `budget` otherwise."""
+        """What the charges so far would cost had they been planned. Quote `budget` otherwise.
+
+        Gaussian fits cost less than the sum of their epsilons, so `spent` and `left` need not add
+        up to `budget`.
+        """
         return self._account().spent()
 
     @property
     def left(self) -> Budget:
-        """The largest charge that is sure to be accepted. Gaussian fits may have more room."""
+        """The largest single charge of any kind that is sure to be accepted. See `fits_left`."""
         return self._account().left()
+
+    def fits_left(self, epsilon: float = 1.0, delta: float = DEFAULT_DELTA) -> int:
+        """Count the fits of one size that the ledger still has room for. Nothing is charged.
+
+        Parameters
+        ----------
+        epsilon, delta
+            The budget of each fit, which is taken to use the default solver.
+
+        Returns
+        -------
+        int
+            How many such fits in a row will be accepted, if nothing else is charged.
+        """
+        account = self._account()
+        return account.repeats(account.default_fit(*_checks.budget(epsilon, delta)))
+
+    def summary(self) -> str:
+        """The budget, what is used and left, and every charge, as `hushfit ledger show` says it."""
+        return "\n".join(summary_lines(self._path, self._account()))
 
     def entries(self) -> list[Entry]:
         """Every charge, oldest first."""
@@ -138,12 +164,18 @@ class Ledger:
             mend = f"is pure (created with no delta); ask for delta 0 and at most {left.epsilon:g}"
         else:
             mend = f"has {left} left; ask for less"
-            if account.split.mu:
-                mend += " (part of its delta is kept for Gaussian fits)"
+            if account.gaussian_share() is not None:
+                mend = (
+                    f"has {left} left for a release of any kind, and may have more for a Gaussian "
+                    "fit; ask for less ('hushfit ledger show' lists what fits)"
+                )
         raise BudgetExceeded(
             f"{Budget(entry.epsilon, entry.delta)} would exceed the budget, so nothing was "
             f"charged: the ledger {self._path} {mend}"
         )
+
+    def _naming_delta(self, mu: float, wanted: float) -> float:
+        return self._account().naming_delta(mu, wanted)
 
     def _account(self) -> Account:
         return store.read(self.path, self._terms)

@@ -1,9 +1,14 @@
-"""The values that a ledger stores. Their fields are the columns of format 1, in order."""
+"""The values that a ledger stores. Their fields are the columns of its tables, in order."""
 
 from decimal import ROUND_DOWN, Context
 from typing import Literal, NamedTuple
 
 Rule = Literal["auto", "sum", "gaussian"]
+
+DEFAULT_DELTA = 1e-6  # of a fit
+# Of a fit's delta, for naming levels. A threshold grows only with the root of log(1 / delta), so a
+# small part serves.
+NAMING_SHARE = 1 / 8
 
 
 class Budget(NamedTuple):
@@ -36,12 +41,22 @@ class Terms(NamedTuple):
 
 
 class Split(NamedTuple):
-    """How the first charge divided delta. A `mu` of zero means that plain sums have it all."""
+    """Format 1: how the first charge divided delta. With no `mu`, plain sums have it all."""
 
     sum_delta: float
     gaussian_delta: float = 0.0
     extra_delta: float = 0.0
     mu: float = 0.0
+
+
+class Price(NamedTuple):
+    """Format 2: what a charge counts for, and the Gaussian-DP filter that begins at it, if any."""
+
+    epsilon: float
+    delta: float
+    mu: float
+    filter_mu: float = 0.0
+    filter_delta: float = 0.0
 
 
 class Entry(NamedTuple):

@@ -7,26 +7,32 @@ import secrets
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from hushfit._errors import LedgerError
-from hushfit._ledger.records import Entry, Split, Terms
-from hushfit._ledger.rule import Account
+from hushfit._ledger.account import Account
+from hushfit._ledger.records import Entry, Price, Split, Terms
+from hushfit._ledger.rule import PricedAccount
+from hushfit._ledger.rule_v1 import SplitAccount
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"hush")
 _LOCK_SECONDS = 60.0
+_TABLES = {1: ("terms", "split", "charges"), 2: ("terms", "prices", "charges")}
 
 _SCHEMA = f"""
 PRAGMA page_size = 1024;
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE terms (id TEXT, epsilon REAL, delta REAL, rule TEXT);
-CREATE TABLE split (sum_delta REAL, gaussian_delta REAL, extra_delta REAL, mu REAL);
+CREATE TABLE prices (
+    epsilon REAL, delta REAL, mu REAL, filter_mu REAL, filter_delta REAL, number INTEGER PRIMARY KEY
+);
 CREATE TABLE charges (
     time TEXT, epsilon REAL, delta REAL, mu REAL, extra_delta REAL,
-    neighbors TEXT, unit TEXT, purpose TEXT, number INTEGER PRIMARY KEY
+    neighbors TEXT, unit TEXT, purpose TEXT, label TEXT, number INTEGER PRIMARY KEY
 );
 CREATE TABLE seal (sha256 TEXT);
 """
@@ -61,13 +67,22 @@ def _explain(path: Path, error: sqlite3.Error) -> LedgerError:
     return _damaged(path)
 
 
+def _uri(path: PurePath) -> str:
+    """Opens the file and never creates it.
+
+    SQLite refuses a host in the authority, where `as_uri` puts that of a Windows share. It takes
+    the share as a path that starts with two slashes.
+    """
+    name = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{'' if name.startswith('/') else '/'}{name}?mode=rw"
+
+
 @contextmanager
 def _transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
     """A connection for one transaction only, so that no thread or fork ever shares one."""
-    uri = f"{path.as_uri()}?mode=rw"  # never creates the file
     try:
         with closing(
-            sqlite3.connect(uri, uri=True, timeout=_LOCK_SECONDS, isolation_level=None)
+            sqlite3.connect(_uri(path), uri=True, timeout=_LOCK_SECONDS, isolation_level=None)
         ) as database:
             # A commit is the removal of the journal, and only EXTRA waits until that is on disk.
             database.execute("PRAGMA synchronous = EXTRA")
@@ -81,10 +96,14 @@ def _transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
         raise _damaged(path) from None
 
 
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
 def _tables(database: sqlite3.Connection) -> list[list[Any]]:
     return [
         database.execute(f"SELECT * FROM {table} ORDER BY rowid").fetchall()
-        for table in ("terms", "split", "charges")
+        for table in _TABLES[_version(database)]
     ]
 
 
@@ -99,7 +118,7 @@ def _reseal(database: sqlite3.Connection) -> None:
 
 def _load(database: sqlite3.Connection, path: Path, expected: Terms | None) -> Account:
     (application,) = database.execute("PRAGMA application_id").fetchone()
-    (version,) = database.execute("PRAGMA user_version").fetchone()
+    version = _version(database)
     if application != _APPLICATION_ID or version < 1:
         raise _damaged(path)
     if version > FORMAT_VERSION:
@@ -107,11 +126,16 @@ def _load(database: sqlite3.Connection, path: Path, expected: Terms | None) -> A
             f"the ledger {path} has format {version}, newer than this release reads "
             f"({FORMAT_VERSION}); upgrade hushfit"
         )
-    terms, split, charges = tables = _tables(database)
+    terms, pricing, charges = tables = _tables(database)
     if database.execute("SELECT sha256 FROM seal").fetchall() != [(_digest(tables),)]:
         raise _damaged(path)
-    entries = tuple(Entry(*row[:-1]) for row in charges)
-    account = Account(Terms(*terms[0]), Split(*split[0]), entries)
+    entries = tuple(Entry(*row[: len(Entry._fields)]) for row in charges)
+    account: Account
+    if version == 1:
+        account = SplitAccount(Terms(*terms[0]), Split(*pricing[0]), entries)
+    else:
+        prices = tuple(Price(*row[:-1]) for row in pricing)
+        account = PricedAccount(Terms(*terms[0]), entries, prices)
     if expected is not None and account.terms != expected:
         raise LedgerError(
             f"{path} was replaced by another ledger after it was opened; "
@@ -130,12 +154,17 @@ def append(path: Path, expected: Terms, admit: Callable[[Account], Account]) -> 
     with _transaction(path, writing=True) as database:
         account = admit(_load(database, path, expected))
         database.execute(
-            "INSERT INTO charges VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", account.entries[-1]
+            f"INSERT INTO charges ({', '.join(Entry._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            account.entries[-1],
         )
-        database.execute(
-            "UPDATE split SET (sum_delta, gaussian_delta, extra_delta, mu) = (?, ?, ?, ?)",
-            account.split,
-        )
+        match account:
+            case PricedAccount(prices=prices):
+                database.execute("INSERT INTO prices VALUES (?, ?, ?, ?, ?, NULL)", prices[-1])
+            case SplitAccount(split=split):
+                database.execute(
+                    "UPDATE split SET (sum_delta, gaussian_delta, extra_delta, mu) = (?, ?, ?, ?)",
+                    split,
+                )
         _reseal(database)
 
 
@@ -153,7 +182,6 @@ def create_if_absent(path: Path, terms: Terms) -> None:
         with closing(sqlite3.connect(draft, isolation_level=None)) as database:
             database.executescript(f"BEGIN; {_SCHEMA}")
             database.execute("INSERT INTO terms VALUES (?, ?, ?, ?)", terms)
-            database.execute("INSERT INTO split VALUES (?, ?, ?, ?)", Split(terms.delta))
             _reseal(database)
             database.execute("COMMIT")
         with suppress(FileExistsError):
