@@ -54,8 +54,9 @@ def _balance(account: Account) -> list[str]:
         *_field(
             "Note",
             "This ledger counts releases by their noise, not by the sum of their epsilons "
-            f"({added:.6g} so far). Gaussian fits get more for it than other kinds do. Had the "
-            f"releases been planned in advance, they would cost {account.spent()} together.",
+            f"({added:.6g} so far). A Gaussian fit uses far less room than another kind of release "
+            "with the same epsilon. Had the releases been planned in advance, they would cost "
+            f"{account.spent()} together.",
         ),
     ]
 
