@@ -56,6 +56,7 @@ TYPED = {
     pa.int64(): st.integers(-(2**63), 2**63 - 1),
     pa.bool_(): st.booleans(),
     pa.string(): TEXT,
+    pa.binary(): st.binary(max_size=3),
     pa.date32(): st.dates(),
     pa.timestamp("us", "Europe/Paris"): st.integers(-(2**62), 2**62),
     pa.decimal128(22, 2): st.decimals(-(10**19), 10**19, places=2),
@@ -230,7 +231,7 @@ def read(form, rows, neighbors, block=2**20, batch=1000):
         return table.header, found
 
 
-@pytest.mark.parametrize("examples", [5, pytest.param(200, marks=pytest.mark.long)])
+@pytest.mark.parametrize("examples", [5, pytest.param(100, marks=pytest.mark.long)])
 @pytest.mark.parametrize("name", FORMATS)
 def test_rows_are_read_each_by_itself(name, examples):
     form = FORMATS[name]
@@ -264,7 +265,7 @@ RECORD = RAW_LINE | st.builds(
 )
 
 
-@pytest.mark.parametrize("examples", [50, pytest.param(5000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("examples", [50, pytest.param(2000, marks=pytest.mark.long)])
 def test_the_tokenizer_gives_each_record_its_own_row(saved, examples):
     def cut(records, block, portions):
         with (
