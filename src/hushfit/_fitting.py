@@ -12,6 +12,7 @@ from hushfit._arrays import Floats
 from hushfit._core.allowances import Budget
 from hushfit._core.curator import Curator
 from hushfit._core.table import Table
+from hushfit._errors import InputError
 from hushfit._forms import fold
 from hushfit._header import Header
 from hushfit._layout import Layout, Scale, Target, reading_of, scale_of
@@ -32,12 +33,14 @@ from hushfit._privacy import Privacy
 from hushfit._problem import Design, Objective, Problem
 from hushfit._schema import LARGEST_BOUND, Categorical, Column, Measure, Schema
 from hushfit._weighting import ClassWeight, class_weights, warn_of_heavy_rows
+from hushfit.losses import Huber
 from hushfit.solvers._base import Request, Solver
 
 # Classes; a number, which is standardised; or a count, which is divided by its mean.
 TargetRole = Literal["classes", "number", "count"]
 
 _PREPROCESSING_ROOM = 0.65  # the most of a shared stage; it takes far less when rows are plentiful
+_LEAST_THRESHOLD = 1e-90  # a gradient's limits must stay above 1e-100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,6 +133,8 @@ class Plan:
             solver._check(Request(objective, privacy.delta, privacy.neighbors, header))
 
         check_header(table.header)
+        if isinstance(objective.loss, Huber) and objective.loss.threshold < _LEAST_THRESHOLD:
+            raise InputError(f"threshold must be at least {_LEAST_THRESHOLD:g}, such as 1.35")
         if table.weighing is not None:
             refuse_extreme_factor("max_weight", table.weighing.cap)
         if privacy.delta == 0:

@@ -171,6 +171,13 @@ def test_a_schema_can_describe_a_sparse_matrix_wider_than_any_dense_table():
     assert len(hf.Schema(columns).columns) == MAX_COLUMNS + 1
 
 
+def test_minimize_refuses_a_vanishing_threshold(ledger):
+    with pytest.raises(hf.InputError, match="threshold"):
+        hf.minimize(hf.losses.Huber(1e-320), FRAME, Y, ledger=ledger)
+    assert not ledger.entries()
+    assert np.isfinite(hf.minimize(hf.losses.Huber(1e-90), FRAME, Y, random_state=0).weights).all()
+
+
 def test_the_widest_bounds_of_a_target_give_a_model(ledger):
     schema = hf.Schema(target=hf.Numeric(-1e301, 1e301))
     model = call("linear", ledger, y=2 * FRAME["a"], schema=schema, epsilon=10)

@@ -3,7 +3,6 @@
 import dataclasses
 
 from hushfit import _checks
-from hushfit._errors import InputError
 from hushfit._estimators.arguments import LinearArguments, with_arguments
 from hushfit._estimators.quartiles import by_quartiles
 from hushfit._estimators.regressors import LARGEST_STRENGTH, LinearRegressor
@@ -13,8 +12,6 @@ from hushfit._problem import Objective
 from hushfit._schema import Numeric
 from hushfit.losses import Huber, Quantile
 from hushfit.penalties import L1, L2
-
-_LEAST_THRESHOLD = 1e-30
 
 
 @with_arguments
@@ -31,8 +28,6 @@ class HuberRegressor(LinearArguments, LinearRegressor):
     alpha: float = 1e-4
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
-        if _checks.positive("threshold", self.threshold) < _LEAST_THRESHOLD:
-            raise InputError(f"threshold must be at least {_LEAST_THRESHOLD:g}, such as 1.35")
         strength = _checks.non_negative("alpha", self.alpha) * target_spread / rows
         return Objective(Huber(self.threshold), L2(min(strength, LARGEST_STRENGTH)))
 
