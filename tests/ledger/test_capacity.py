@@ -25,14 +25,14 @@ OPENINGS = [
 ]
 
 
-def exact_count(account, mu):
-    """As if all were planned and naming levels were free. Other kinds count as Gaussian steps."""
+def exact_count(account, mu, naming=0.0):
+    """As if all were planned, with this delta in all for naming. Other kinds count as Gaussian steps."""
     others = [entry for entry in account.entries if entry.mu is None]
     epsilon, delta = account.terms.epsilon, account.terms.delta - sum(e.delta for e in others)
 
     def excess(mu):
         low, high = stats.norm.cdf([-mu / 2 - epsilon / mu, mu / 2 - epsilon / mu])
-        return high - math.exp(epsilon) * low - delta
+        return high - math.exp(epsilon) * low + naming - delta
 
     used = sum(math.pi / 2 * e.epsilon**2 if e.mu is None else e.mu**2 for e in account.entries)
     return math.floor((optimize.brentq(excess, 1e-3, 10) ** 2 - used) / mu**2)
@@ -57,8 +57,11 @@ def check_grid(rule, budget, sizes, deltas):
         for size, delta in itertools.product(sizes, deltas):
             fit = account.default_fit(size * budget[0], delta)
             exact = exact_count(account, fit.mu)
-            # After other charges, the last of three fits or fewer may be lost.
-            least = exact - 1 if opening and exact <= 3 else 0.7 * exact
+            least = 0.7 * exact
+            if exact <= 3 and opening:
+                least = exact - 1
+            elif exact <= 3:  # the last fit may have needed the delta that names levels
+                least = exact_count(account, fit.mu, naming=budget[1] / 8)
             assert account.repeats(fit) >= least, (opening, size, delta)
 
 
@@ -125,3 +128,14 @@ def test_a_small_fit_leaves_room_for_a_large_release_of_another_kind(rule, budge
     account = PricedAccount(Terms("", *budget, rule))
     account = account.with_charge(account.default_fit(0.05, 1e-6))
     assert account.with_charge(opaque(0.9 * budget[0], 0.6 * budget[1])).is_admitted()
+
+
+@pytest.mark.parametrize(("rule", "least"), [("auto", 0.5), ("gaussian", 0.7)])
+@pytest.mark.parametrize("budget", [(1, 1e-6), (3, 1e-5), (10, 1e-5)])
+def test_many_fits_leave_delta_and_room_for_charges_of_other_kinds(rule, least, budget):
+    account, pure = PricedAccount(Terms("", *budget, rule)), opaque(budget[0] / 50, 0)
+    for _ in range(9):
+        account = account.with_charge(account.default_fit(budget[0] / 10, 1e-6))
+    assert account.left().delta >= least * budget[1]
+    mu = pure.epsilon * math.sqrt(math.pi / 2)
+    assert account.repeats(pure) >= 0.7 * exact_count(account, mu)

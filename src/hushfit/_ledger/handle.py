@@ -31,7 +31,7 @@ class Ledger:
     rule
         How charges add up, fixed at creation. "sum" adds epsilons and deltas, and nothing else.
         "auto", the default, also composes Gaussian fits as such, so that far more of them fit.
-        "gaussian" gives those a little more room, and keeps less delta for other charges.
+        "gaussian" gives those a little more room, and other kinds of charge a little less.
     """
 
     def __init__(

@@ -38,17 +38,19 @@ from hushfit.accounting import gaussian_delta, gaussian_epsilon, gaussian_mu
 
 
 class _Aim(NamedTuple):
-    """How large a new filter is. The delta that it does not take is kept for other charges."""
+    """How a rule divides delta between a new filter, plain sums and later charges."""
 
-    delta: float  # its least share of the delta left
+    delta: float  # a filter's least share of the delta left
     repeats: int  # of its first charge, if they fit: rounding a small count down loses too much
+    kept: float  # of the budget's delta; below it, Gaussian charges pay a higher epsilon instead
 
 
-_AIMS = {"auto": _Aim(0.0, 3), "gaussian": _Aim(2 / 9, 10)}
+_AIMS = {"auto": _Aim(0.0, 3, 0.5), "gaussian": _Aim(2 / 9, 10, 0.75)}
 _LEAST_ROOM = 0.85  # a filter's least share of the mu^2 that all of the delta left would buy
 _LEAST_REPEATS = 0.8  # of the exact count of a filter's first charge
-_KEPT_DELTA = 0.5  # of the budget's; below it, Gaussian charges pay a higher epsilon instead
-_LEAST_TAILS = 1 / 64  # of the delta left: what they may pay in all even then
+_LEAST_TAILS = (
+    1 / 64
+)  # of the delta left: what Gaussian charges may pay for epsilons even below `kept`
 _REPEATS_TRIED = 32
 
 
@@ -171,7 +173,8 @@ class PricedAccount(Account):
             return price
         free = self._rest.delta - price.filter_delta
         room = (price.filter_mu or self._mu_left) / price.mu
-        spare = free - max(_KEPT_DELTA * self.terms.delta, price.delta * room * room)
+        kept = _AIMS[self.terms.rule].kept * self.terms.delta
+        spare = free - max(kept, price.delta * room * room)
         epsilon, tail = entry.epsilon, gaussian_delta(entry.epsilon, price.mu)
         cap = max(spare / 2, free * _LEAST_TAILS, 0.0) * entry.epsilon / self.terms.epsilon
         if tail > max(spare / 2, cap):
