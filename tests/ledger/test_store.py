@@ -86,7 +86,7 @@ def test_a_label_is_kept_and_sealed(sample, takes):
     ],
 )
 def test_a_windows_path_has_no_authority(name, uri):
-    assert store._uri(PureWindowsPath(name)) == uri
+    assert store.existing_file_uri(PureWindowsPath(name)) == uri
 
 
 @pytest.mark.skipif(os.name == "nt", reason="two slashes name a local file on POSIX only")

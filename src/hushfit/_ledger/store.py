@@ -67,7 +67,7 @@ def _explain(path: Path, error: sqlite3.Error) -> LedgerError:
     return _damaged(path)
 
 
-def _uri(path: PurePath) -> str:
+def existing_file_uri(path: PurePath) -> str:
     """Opens the file and never creates it.
 
     SQLite refuses a host in the authority, where `as_uri` puts that of a Windows share. It takes
@@ -82,7 +82,9 @@ def _transaction(path: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
     """A connection for one transaction only, so that no thread or fork ever shares one."""
     try:
         with closing(
-            sqlite3.connect(_uri(path), uri=True, timeout=_LOCK_SECONDS, isolation_level=None)
+            sqlite3.connect(
+                existing_file_uri(path), uri=True, timeout=_LOCK_SECONDS, isolation_level=None
+            )
         ) as database:
             # A commit is the removal of the journal, and only EXTRA waits until that is on disk.
             database.execute("PRAGMA synchronous = EXTRA")

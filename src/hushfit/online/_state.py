@@ -13,6 +13,7 @@ import msgspec
 from hushfit._checks import Neighbors
 from hushfit._core.tree import Tree
 from hushfit._errors import HushfitError, InputError
+from hushfit._ledger.store import existing_file_uri
 from hushfit._model import Model
 
 FORMAT_VERSION = 1
@@ -92,7 +93,7 @@ class StateFile:
             if self._reservation is not None:
                 yield self._reservation
                 return
-            uri = f"{self.path.as_uri()}?mode=rw"
+            uri = existing_file_uri(self.path)
             link = sqlite3.connect(uri, uri=True, timeout=_LOCK_SECONDS, isolation_level=None)
             with contextlib.closing(link):
                 # A commit is the removal of the journal, which only EXTRA waits for.
