@@ -26,7 +26,7 @@ OPENINGS = [
 
 
 def exact_count(account, mu, naming=0.0):
-    """As if all were planned, with this delta in all for naming. Other kinds count as Gaussian steps."""
+    """As if all were planned and `naming` paid for all levels. Other kinds count as Gaussian."""
     others = [entry for entry in account.entries if entry.mu is None]
     epsilon, delta = account.terms.epsilon, account.terms.delta - sum(e.delta for e in others)
 
