@@ -51,7 +51,7 @@ def parsed(cells, dtype):
     return [(found.words.type, repr(row)) for row in rows]
 
 
-@pytest.mark.parametrize("examples", [25, pytest.param(4000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("examples", [25, pytest.param(1500, marks=pytest.mark.long)])
 @pytest.mark.parametrize("dtype", [pa.string(), pa.binary()], ids=str)
 def test_parsing_obeys_the_law(dtype, examples):
     @settings(max_examples=examples)

@@ -121,7 +121,7 @@ def _in_utc(cells: Any) -> Array:
 
 def _sparse(cells: Any) -> RawColumn:
     """Filled in by hand, because the dtype that pandas gives depends on whether there are gaps."""
-    values = np.ma.masked_all(len(cells), cells.dtype.subtype)
+    values = np.ma.MaskedArray(np.zeros(len(cells), cells.dtype.subtype), mask=True)
     if not sys.modules["pandas"].isna(cells.fill_value):
         values[:] = cells.fill_value
     values[cells.sp_index.to_int_index().indices] = cells.sp_values
