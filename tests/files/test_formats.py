@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from hushfit._cli.reading import add_reading_options, reading_options, spreadsheet_safe
-from hushfit._core.files import ReadOptions, match_column, open_table
+from hushfit._core.files import ReadOptions, TableFile, match_column, open_table
 from hushfit._core.files import table as table_module
+from hushfit._core.formats import READERS
 from hushfit._core.parsing import UNREADABLE_CELL
 from hushfit._errors import InputError
 from hushfit._limits import MAX_CELL_LENGTH, MAX_COLUMNS
@@ -204,6 +205,30 @@ def test_refusals_come_on_opening(saved, message):
     content, name, options = REFUSALS[message]
     with pytest.raises(InputError, match=message):
         saved(content, name, **options)
+
+
+class Letters(TableFile):
+    suffixes = (".letters",)
+    signatures = (b"ABC",)
+
+    def __init__(self, path, options, expected):
+        self._cells = list(path.read_text())
+        super().__init__(table_module.text_schema(["letter"]), options, "letters", True)
+
+    def _read(self, columns, oddities):
+        return table_module.text_batches(([cell] for cell in self._cells), columns)
+
+
+def test_a_format_is_one_reader_and_one_registry_line(saved, rows_of, monkeypatch):
+    monkeypatch.setattr(table_module, "Letters", Letters, raising=False)
+    monkeypatch.setitem(READERS, "letters", f"{table_module.__name__}:Letters")
+    assert rows_of(saved("ab", "t.letters")) == [["a"], ["b"]]
+    assert rows_of(saved("ab", "t.csv", format="letters")) == [["a"], ["b"]]
+    assert rows_of(saved("ABC", "t.csv")) == [["A"], ["B"], ["C"]]
+    with pytest.raises(InputError, match="--sheet does not apply to letters"):
+        saved("ab", "t.letters", sheet="1")
+    add_reading_options(parser := argparse.ArgumentParser())
+    assert parser.parse_args(["--format", "letters"]).format == "letters"
 
 
 def test_command_line_options():

@@ -4,6 +4,8 @@ import argparse
 import re
 from typing import TYPE_CHECKING
 
+from hushfit._core.formats import READERS
+
 if TYPE_CHECKING:
     from hushfit._core.files import ReadOptions
 
@@ -19,7 +21,7 @@ def _mark(word: str) -> str:
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the table (needed only where a file is ambiguous)")
     add = group.add_argument
-    add("--format", choices=("csv", "parquet", "xlsx", "jsonl"), help="default: by the file's name")
+    add("--format", choices=tuple(READERS), help="default: by the file's name")
     add("--delimiter", type=_mark, metavar="CHAR", help="such as ';' or tab; default: the header's")
     add("--encoding", metavar="NAME", help="default: UTF-8, UTF-16 or Windows-1252")
     add("--header-row", type=int, metavar="N", help="the line with the column names, from 1")

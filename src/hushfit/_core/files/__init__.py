@@ -8,6 +8,7 @@ Guarded by tests/files/test_law.py.
 """
 
 import os
+import pkgutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,16 +17,11 @@ from hushfit._core.files.names import match_column
 from hushfit._core.files.options import ReadOptions
 from hushfit._core.files.source import TextSource, magic
 from hushfit._core.files.table import Oddities, TableFile
+from hushfit._core.formats import DEFAULT_FORMAT, READERS
 from hushfit._errors import InputError
 
 __all__ = ["Oddities", "ReadOptions", "TableFile", "match_column", "open_table"]
 
-_BY_SUFFIX = {
-    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
-    **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-}
-_BY_MAGIC = {b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx"}
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as plain xlsx or CSV",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip",
@@ -47,43 +43,34 @@ def open_table(
     `others` says that the caller needs a further column. Only a caller that releases nothing may
     turn `private` off, which lets the rows guide the search for the header.
     """
-    path, expected = Path(path), Expected(expect, others, private)
-    kind = _format(path, options)
-    options.check_for(kind)
-    if kind == "parquet":
-        from hushfit._core.files.parquet import ParquetTable
-
-        return ParquetTable(path, options, expected)
-    if kind == "xlsx":
-        from hushfit._core.files.xlsx import XlsxTable
-
-        return XlsxTable(path, options, expected)
-    headless = bool(options.column_names) if kind == "csv" else _is_called_lines(path, options)
-    source = TextSource(path, options.encoding, headless)
-    if kind == "jsonl":
-        from hushfit._core.files.json_lines import JsonLinesTable
-
-        return JsonLinesTable(source, options, expected)
-    from hushfit._core.files.delimited import DelimitedTable
-
-    return DelimitedTable(source, options, expected)
+    path = Path(path)
+    readers = {name: pkgutil.resolve_name(place) for name, place in READERS.items()}
+    name = _format(path, options, readers)
+    reader = readers[name]
+    for option in sorted({o for other in readers.values() for o in other.own_options}):
+        if getattr(options, option) is not None and option not in reader.own_options:
+            flag = "--" + option.replace("_", "-")
+            raise InputError(f"{flag} does not apply to {name}; leave it out, or set --format")
+    table: TableFile = reader(path, options, Expected(expect, others, private))
+    return table
 
 
-def _is_called_lines(path: Path, options: ReadOptions) -> bool:
-    """A file called .json may be one document, which only its first bytes can show."""
-    return options.format == "jsonl" or TextSource.suffix(path) in (".jsonl", ".ndjson")
-
-
-def _format(path: Path, options: ReadOptions) -> str:
+def _format(path: Path, options: ReadOptions, readers: dict[str, type[TableFile]]) -> str:
     if path.is_dir():
-        return "parquet"
+        claims = [name for name, reader in readers.items() if reader.reads_folders]
+        return options.format if options.format in claims else claims[0]
     start = magic(path)
     if options.format:
         return options.format
-    if options.column_names or _is_called_lines(path, options):
-        start = b""  # with no header, the first bytes are somebody's row
+    suffix = TextSource.suffix(path)
+    by_name = next(
+        (n for n, reader in readers.items() if suffix in reader.suffixes), DEFAULT_FORMAT
+    )
+    if options.column_names or suffix in readers[by_name].headerless_suffixes:
+        return by_name  # with no header, the first bytes are somebody's row
     for signature, what in _UNSUPPORTED.items():
         if start.startswith(signature):
             raise InputError(f"{path} is {what}")
-    by_magic = (kind for signature, kind in _BY_MAGIC.items() if start.startswith(signature))
-    return next(by_magic, None) or _BY_SUFFIX.get(TextSource.suffix(path), "csv")
+    return next(
+        (n for n, reader in readers.items() if start.startswith(reader.signatures)), by_name
+    )

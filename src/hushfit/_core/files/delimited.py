@@ -4,6 +4,7 @@ import copy
 import itertools
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -40,9 +41,11 @@ _Rows = tuple[pa.Array, Array]  # the wanted cells, row after row, and each row'
 
 
 class DelimitedTable(TableFile):
+    own_options = ("delimiter", "header_row", "column_names")
     _most_rows = sys.maxsize
 
-    def __init__(self, source: TextSource, options: ReadOptions, expected: Expected) -> None:
+    def __init__(self, path: Path, options: ReadOptions, expected: Expected) -> None:
+        source = TextSource(path, options.encoding, bool(options.column_names))
         layout = find_layout(source, options, expected)
         self._source, self._first_record = source, layout.first_record
         self._positions = column_positions(layout.header, expected.names)

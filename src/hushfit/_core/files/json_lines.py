@@ -7,6 +7,7 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -35,7 +36,13 @@ _TWO_RECORDS = re.compile(rb"\}[ \t]*[\r\n]\s*\{[^\r\n]*\}")  # no document hold
 
 
 class JsonLinesTable(TableFile):
-    def __init__(self, source: TextSource, options: ReadOptions, expected: Expected) -> None:
+    headerless_suffixes = (".jsonl", ".ndjson")
+    suffixes = (*headerless_suffixes, ".json")  # .json may be one document, as its start shows
+    own_options = ("column_names",)
+
+    def __init__(self, path: Path, options: ReadOptions, expected: Expected) -> None:
+        is_lines = bool(options.format) or TextSource.suffix(path) in self.headerless_suffixes
+        source = TextSource(path, options.encoding, is_lines)
         # With no header, an empty file is the neighbour of a file with one record.
         start = (
             b"" if source.starts_with_a_row else source.head(MAX_RECORD_BYTES, may_be_empty=True)
@@ -60,7 +67,7 @@ class JsonLinesTable(TableFile):
         known = {fold(name): name for name in self.names}
         merged = [known.get(fold(name), name) for name in names] + list(self.names)
         options = dataclasses.replace(self._options, column_names=tuple(dict.fromkeys(merged)))
-        return JsonLinesTable(self._source, options, Expected())
+        return JsonLinesTable(self._source.path, options, Expected())
 
     def _read(self, columns: list[str], oddities: Oddities) -> Iterator[pa.RecordBatch]:
         """A last column called KEYS holds each record's keys, as they are spelled."""

@@ -5,19 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hushfit import _checks
+from hushfit._core.formats import READERS
 from hushfit._errors import InputError
 
-_CHOICES = {
-    "format": ("csv", "parquet", "xlsx", "jsonl"),
-    "decimal": (".", ","),
-    "date_order": ("dmy", "mdy"),
-}
-_FORMATS_OF = {
-    "delimiter": ("csv",),
-    "header_row": ("csv", "xlsx"),
-    "sheet": ("xlsx",),
-    "column_names": ("csv", "jsonl"),
-}
 # In these, an escape in one cell can change how later rows are decoded, or spell a line break.
 _WITH_ESCAPES = ("iso2022", "hz", "utf-7", "unicode-escape", "raw-unicode-escape", "punycode")
 
@@ -34,7 +24,8 @@ class ReadOptions:
     column_names: tuple[str, ...] | None = None  # of a file that has no header
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
+        offered = {"format": tuple(READERS), "decimal": (".", ","), "date_order": ("dmy", "mdy")}
+        for name, choices in offered.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise InputError(f"{name} must be one of {choices}, not {value!r}")
         if self.header_row is not None:
@@ -56,10 +47,3 @@ class ReadOptions:
                     f"in {self.encoding}, one row can change how others are read; convert the file "
                     "to UTF-8, or give another --encoding"
                 )
-
-    def check_for(self, kind: str) -> None:
-        """Refuse an option that would be ignored."""
-        for name, kinds in _FORMATS_OF.items():
-            if getattr(self, name) is not None and kind not in kinds:
-                flag = "--" + name.replace("_", "-")
-                raise InputError(f"{flag} does not apply to {kind}; leave it out, or set --format")

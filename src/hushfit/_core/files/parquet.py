@@ -27,6 +27,9 @@ _BATCH_BYTES = 64 * 2**20
 
 
 class ParquetTable(TableFile):
+    suffixes = (".parquet", ".parq", ".pq")
+    signatures = (b"PAR1\x15",)
+    reads_folders = True
     is_typed = True
 
     def __init__(self, path: Path, options: ReadOptions, expected: Expected) -> None:

@@ -36,7 +36,16 @@ class Oddities:
 
 
 class TableFile(abc.ABC):
-    """An opened table. Its attributes are public facts; only its methods read rows."""
+    """An opened table. Its attributes are public facts; only its methods read rows.
+
+    A format's subclass is made from a path, `ReadOptions` and `Expected`, and implements `_read`.
+    """
+
+    suffixes: tuple[str, ...] = ()  # of the files that it claims, without any `.gz`
+    headerless_suffixes: tuple[str, ...] = ()  # those of them that promise a row at the start
+    signatures: tuple[bytes, ...] = ()  # first bytes, ten at most, that overrule the suffix
+    own_options: tuple[str, ...] = ()  # refused for the formats that do not list them
+    reads_folders = False
 
     names_are_complete = True  # false if the file has no header and no names were declared
     is_typed = False  # true if `schema` holds the file's own types, and not just text

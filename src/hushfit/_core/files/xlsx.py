@@ -4,6 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -11,13 +12,19 @@ from hushfit._core.files.header import Expected, Line, filled, find_header
 from hushfit._core.files.names import column_positions
 from hushfit._core.files.options import ReadOptions
 from hushfit._core.files.table import Oddities, TableFile, text_batches, text_schema
-from hushfit._core.files.workbook import Sheet, Workbook
 from hushfit._core.parsing import UNREADABLE_CELL
 from hushfit._errors import InputError
 from hushfit._forms import fold
 
+if TYPE_CHECKING:
+    from hushfit._core.files.workbook import Sheet, Workbook
+
 
 class XlsxTable(TableFile):
+    suffixes = (".xlsx", ".xlsm")
+    signatures = (b"PK\x03\x04",)
+    own_options = ("header_row", "sheet")
+
     def __init__(self, path: Path, options: ReadOptions, expected: Expected) -> None:
         self._path, self._mark = path, options.decimal or "."
         is_guess = expected.private and not expected.names
@@ -32,8 +39,8 @@ class XlsxTable(TableFile):
         super().__init__(text_schema(self._positions), options, description, point_is_natural=True)
 
     def _find_table(
-        self, book: Workbook, options: ReadOptions, expected: Expected
-    ) -> tuple[Sheet, Line]:
+        self, book: "Workbook", options: ReadOptions, expected: Expected
+    ) -> tuple["Sheet", Line]:
         """The first sheet with a header that fits, which passes over cover sheets and notes."""
         found, refusals = [], []
         for sheet in self._sheets(book, options.sheet):
@@ -52,8 +59,8 @@ class XlsxTable(TableFile):
         return found[0]
 
     def _first_table(
-        self, book: Workbook, options: ReadOptions, expected: Expected
-    ) -> tuple[Sheet, Line]:
+        self, book: "Workbook", options: ReadOptions, expected: Expected
+    ) -> tuple["Sheet", Line]:
         """With no name to look for, only its rows could tell a cover sheet from a table."""
         sheets = self._sheets(book, options.sheet)
         used = [s for s in sheets if any(filled(line.cells) for line in book.lines(s))] or sheets
@@ -66,7 +73,7 @@ class XlsxTable(TableFile):
             raise InputError(which)
         return used[0], header
 
-    def _sheets(self, book: Workbook, wanted: str | None) -> list[Sheet]:
+    def _sheets(self, book: "Workbook", wanted: str | None) -> list["Sheet"]:
         sheets = [sheet for sheet in book.sheets if wanted or sheet.visible]
         if wanted:
             named = [sheet for sheet in sheets if fold(sheet.title) == fold(wanted)]
@@ -96,6 +103,8 @@ class XlsxTable(TableFile):
             yield from text_batches(rows, columns)
 
     @contextlib.contextmanager
-    def _workbook(self) -> Iterator[Workbook]:
+    def _workbook(self) -> Iterator["Workbook"]:
+        from hushfit._core.files.workbook import Workbook  # openpyxl is slow to import
+
         with self._path.open("rb") as stream:
             yield Workbook(stream, self._path, self._mark)
