@@ -1,11 +1,12 @@
 """The delimiter, line ends and names of a delimited file, from its header or the options."""
 
-import csv
+import codecs
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from hushfit._core.files import records
 from hushfit._core.files.header import Expected, Line, filled, find_header, matches
 from hushfit._core.files.options import ReadOptions
 from hushfit._core.files.source import TextSource
@@ -80,28 +81,21 @@ def _read_line(
     head: bytes, start: int, number: int, delimiter: str, expect: Sequence[str]
 ) -> tuple[Line, bool]:
     """The record at `start`, and whether its quotes are well-formed."""
-    seen: list[re.Match[bytes]] = []
-
-    def texts() -> Iterator[str]:
-        for found in itertools.islice(_LINE.finditer(head, start), _HEADER_LINES):
-            seen.append(found)
-            yield decode(found[1]).lstrip("\ufeff") + "\n"
-
-    try:
-        cells = next(csv.reader(texts(), delimiter=delimiter, skipinitialspace=True, strict=True))
-    except csv.Error:
-        cells = None
-    # A stray quote that ran on into the rows would have taken in a delimiter with the line break.
-    strict = cells is not None and not any("\n" in cell and delimiter in cell for cell in cells)
-    # Nor may a title's stray quote take in the header.
-    enclosed = (decode(found[1]).split(mark) for found in seen[1:-1] for mark in _DELIMITERS)
-    strict = strict and not any(matches(line, expect) for line in enclosed)
-    text = decode(seen[0][1]).lstrip("\ufeff")
-    if cells is not None and strict and '"' in text:
-        return Line(number, cells, delimiter, seen[-1].end(1)), True
-    # Unlike `csv`, this allows padding around quotes, and keeps the spaces that mark a sentence.
-    mark = re.escape(delimiter)
-    cell = rf'{mark}(?: *"((?:[^"]|"")*+)" *(?={mark}|$)|([^{mark}]*))'
-    pairs = re.findall(cell, delimiter + text)
-    cells = [quoted.replace('""', '"') or plain for quoted, plain in pairs]
-    return Line(number, cells, delimiter, seen[0].end(1)), strict
+    while head.startswith(codecs.BOM_UTF8, start):
+        start += len(codecs.BOM_UTF8)
+    ends = [m.end(1) for m in itertools.islice(_LINE.finditer(head, start), _HEADER_LINES)]
+    text = head[start : max(ends, default=start)]
+    record = text[: records.first_record_end(text, delimiter)]
+    cells, strict = records.cells_of(record, delimiter)
+    first, *later = record.splitlines() or [b""]
+    if later:
+        # A stray quote that ran on into the rows would have taken in a delimiter with the line
+        # break. Nor may a title's stray quote take in the header.
+        enclosed = (decode(line).split(mark) for line in later[:-1] for mark in _DELIMITERS)
+        broken = (cell for cell in cells if b"\n" in cell or b"\r" in cell)
+        if any(delimiter.encode() in cell for cell in broken) or any(
+            matches(line, expect) for line in enclosed
+        ):
+            record = first
+            cells, strict = records.cells_of(record, delimiter)
+    return Line(number, [*map(decode, cells)], delimiter, start + len(record)), strict

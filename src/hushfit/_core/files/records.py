@@ -13,7 +13,10 @@ other records as they were (docs/files.md gives the exceptions).
 Guarded by tests/files/test_isolation.py, and by a comparison with Python's `csv` module there.
 """
 
+import itertools
 from typing import NamedTuple
+
+import numpy as np
 
 from hushfit._arrays import Array, kernel
 
@@ -169,3 +172,26 @@ def split(
         flags[rows] = flag
         rows += 1
     return rows, start
+
+
+def _any_width(text: bytes, delimiter: str) -> Dialect:
+    """For the top of a file, where neither the width nor the line end is known yet."""
+    return Dialect(ord(delimiter), _RETURN, text.count(ord(delimiter)) + 2, len(text), True)
+
+
+def first_record_end(text: bytes, delimiter: str) -> int:
+    end, scan = follow(
+        np.frombuffer(text, np.uint8), 0, True, _any_width(text, delimiter), NEW_SCAN
+    )
+    return scan[2] if end == STRAY else end
+
+
+def cells_of(record: bytes, delimiter: str) -> tuple[list[bytes], bool]:
+    """The cells of one record, and whether its quotes are well-formed."""
+    record += delimiter.encode() + b"\xff"  # tells its own empty cells from those that fill it up
+    dialect, data = _any_width(record, delimiter), np.frombuffer(record, np.uint8)
+    text, offsets = np.empty(len(data), np.uint8), np.empty(dialect.width + 1, np.int32)
+    wanted, flags = np.ones(dialect.width, np.bool_), np.empty(1, np.uint8)
+    split(data, 0, True, dialect, data[:0], wanted, text, offsets, flags)
+    edges, joined = offsets[offsets < offsets[-1]].tolist(), text.tobytes()
+    return [joined[a:b] for a, b in itertools.pairwise(edges)], not flags[0] & STRAY_QUOTE
