@@ -17,8 +17,8 @@ from distributed import LocalCluster
 from streaming import CHUNK, write_table
 
 from hushfit._cli.main import main as hushfit
-from hushfit._core.cluster import OnCluster
-from hushfit._core.files.table import PORTION_ROWS
+from hushfit._data.readers.base import PORTION_ROWS
+from hushfit._data.storage.cluster import OnCluster
 
 BILLION = 10**9
 
@@ -65,7 +65,7 @@ def seconds_per_partition(cluster, folder):
         data.mkdir(exist_ok=True)
         for part in range(count):
             write_table(data / f"{part}.parquet", 20_000 // count)
-        with mock.patch("hushfit._core.files.parquet.PORTION_ROWS", 1):
+        with mock.patch("hushfit._data.readers.parquet.PORTION_ROWS", 1):
             timing = timed_fit(cluster, data)
         assert timing.partitions == count
         medians.append(statistics.median(timing.rounds))

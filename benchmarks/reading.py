@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from hushfit._core.files import open_table
-from hushfit._core.parsing import parse_words
+from hushfit._data.parsing import parse_words
+from hushfit._data.readers import open_table
 
 
 def seconds(job):

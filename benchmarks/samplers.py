@@ -6,7 +6,7 @@ from functools import partial
 
 import opendp.prelude as dp
 
-from hushfit._core.randomness import SecretSource
+from hushfit._core.randomness.source import SecretSource
 
 SCALE = 2**26
 

@@ -15,17 +15,10 @@ if TYPE_CHECKING:
     from hushfit import solvers as solvers
     from hushfit import theory as theory
     from hushfit import workspace as workspace
-    from hushfit._errors import BudgetExceeded as BudgetExceeded
-    from hushfit._errors import DataWarning as DataWarning
-    from hushfit._errors import HushfitError as HushfitError
-    from hushfit._errors import InputError as InputError
-    from hushfit._errors import LedgerError as LedgerError
-    from hushfit._errors import ModelFileError as ModelFileError
-    from hushfit._errors import PrivacyWarning as PrivacyWarning
-    from hushfit._estimators.catalogue import load as load
     from hushfit._estimators.classifiers import LogisticRegression as LogisticRegression
-    from hushfit._estimators.counts import PoissonRegressor as PoissonRegressor
+    from hushfit._estimators.glm import PoissonRegressor as PoissonRegressor
     from hushfit._estimators.median import GeometricMedian as GeometricMedian
+    from hushfit._estimators.registry import load as load
     from hushfit._estimators.regressors import LinearRegression as LinearRegression
     from hushfit._estimators.regressors import Ridge as Ridge
     from hushfit._estimators.robust import HuberRegressor as HuberRegressor
@@ -36,15 +29,22 @@ if TYPE_CHECKING:
     from hushfit._ledger import Ledger as Ledger
     from hushfit._minimize import Solution as Solution
     from hushfit._minimize import minimize as minimize
-    from hushfit._receipt import Receipt as Receipt
-    from hushfit._receipt import Release as Release
-    from hushfit._receipt import Stage as Stage
-    from hushfit._schema import Boolean as Boolean
-    from hushfit._schema import Categorical as Categorical
-    from hushfit._schema import Date as Date
-    from hushfit._schema import Ignore as Ignore
-    from hushfit._schema import Numeric as Numeric
-    from hushfit._schema import Schema as Schema
+    from hushfit._receipt.receipt import Receipt as Receipt
+    from hushfit._receipt.receipt import Release as Release
+    from hushfit._receipt.receipt import Stage as Stage
+    from hushfit._schema.columns import Boolean as Boolean
+    from hushfit._schema.columns import Categorical as Categorical
+    from hushfit._schema.columns import Date as Date
+    from hushfit._schema.columns import Ignore as Ignore
+    from hushfit._schema.columns import Numeric as Numeric
+    from hushfit._schema.columns import Schema as Schema
+    from hushfit.exceptions import BudgetExceeded as BudgetExceeded
+    from hushfit.exceptions import DataWarning as DataWarning
+    from hushfit.exceptions import HushfitError as HushfitError
+    from hushfit.exceptions import InputError as InputError
+    from hushfit.exceptions import LedgerError as LedgerError
+    from hushfit.exceptions import ModelFileError as ModelFileError
+    from hushfit.exceptions import PrivacyWarning as PrivacyWarning
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {

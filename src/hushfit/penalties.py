@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit import _checks
-from hushfit._arrays import Floats
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
 from hushfit.constraints import Constraint, Unconstrained
 
 __all__ = ["L1", "L2", "ElasticNet", "Penalty"]
@@ -20,7 +20,7 @@ class Penalty(ABC):
     strength: float
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "strength", _checks.non_negative("strength", self.strength))
+        object.__setattr__(self, "strength", validation.non_negative("strength", self.strength))
 
     @property
     @abstractmethod
@@ -42,7 +42,7 @@ class Penalty(ABC):
         """The u in the constraint set that minimises ||u - w||^2 / 2 + step * value(u)."""
         from hushfit.constraints._projections import prox_in_place  # Numba imports slowly.
 
-        step, region = _checks.non_negative("step", step), constraint or Unconstrained()
+        step, region = validation.non_negative("step", step), constraint or Unconstrained()
         point = region._point("w", w)
         parameters = region._parameters(point.size)
         prox_in_place(region._code, parameters, step * self.l1, step * self.l2, point.reshape(-1))
@@ -83,7 +83,7 @@ class ElasticNet(Penalty):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "l1_ratio", _checks.fraction("l1_ratio", self.l1_ratio))
+        object.__setattr__(self, "l1_ratio", validation.fraction("l1_ratio", self.l1_ratio))
 
     @property
     def l1(self) -> float:

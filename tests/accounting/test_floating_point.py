@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from hushfit import accounting as acc
-from hushfit._core.mechanisms import GaussianNoise, Setting
+from hushfit._core.mechanisms.additive import GaussianNoise, Setting
 from hushfit._core.queries import RowCount
-from hushfit._header import Header
+from hushfit._schema.header import Header
 
 
 def test_a_float_sum_moves_by_79_for_a_sensitivity_of_one():

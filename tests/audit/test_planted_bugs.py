@@ -9,11 +9,10 @@ import pytest
 from audit.neighbours import LABELS, LARGE, Pair, column, extreme_pair, frame, matrix
 
 import hushfit as hf
-from hushfit._core import kernels
 from hushfit._core.curator import Curator
-from hushfit._core.mechanisms import AdditiveNoise, GaussianNoise, ThresholdedNoise
-from hushfit._core.queries import ClippedGradient, Metric, Point, RowCount
-from hushfit._core.randomness import SecretSource
+from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, ThresholdedNoise
+from hushfit._core.queries import ClippedGradient, Metric, Point, RowCount, kernels
+from hushfit._core.randomness.source import SecretSource
 from hushfit._preprocess.pace import Pace
 from hushfit.audit import replay
 from hushfit.solvers import Solver

@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hushfit as hf
-from hushfit._estimators.catalogue import ESTIMATORS
+from hushfit._estimators.registry import ESTIMATORS
 from hushfit.solvers._registry import SOLVERS
 
 

@@ -19,8 +19,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hushfit as hf
-from hushfit._core import units
-from hushfit._estimators.catalogue import ESTIMATORS
+from hushfit._core.queries import contributions
+from hushfit._estimators.registry import ESTIMATORS
 from hushfit.audit import replay
 from hushfit.solvers._registry import SOLVERS
 
@@ -63,7 +63,7 @@ def test_every_solver_that_takes_people(solver, relation):
 
 
 def test_a_person_whose_rows_each_count_in_full_is_caught(monkeypatch):
-    monkeypatch.setattr(units, "_shares", lambda keys: np.ones(len(keys)))
+    monkeypatch.setattr(contributions, "_shares", lambda keys: np.ones(len(keys)))
     found = replay(fitting(hf.Ridge(epsilon=10, random_state=0)), *heavy_person("add_remove"))
     assert {fault.kind for fault in found.faults} == {"sensitivity"}
 

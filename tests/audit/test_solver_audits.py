@@ -6,8 +6,8 @@ import pytest
 
 import hushfit as hf
 from hushfit._cli.main import main
-from hushfit._core.randomness import SecretSource
-from hushfit._estimators.catalogue import ESTIMATORS
+from hushfit._core.randomness.source import SecretSource
+from hushfit._estimators.registry import ESTIMATORS
 from hushfit.audit import audit_solver
 from hushfit.solvers._registry import SOLVERS
 

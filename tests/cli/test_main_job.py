@@ -13,7 +13,7 @@ import pytest
 
 import hushfit as hf
 from hushfit._cli.main import _COMMANDS
-from hushfit._estimators.catalogue import ESTIMATORS
+from hushfit._estimators.registry import ESTIMATORS
 
 pytestmark = [
     pytest.mark.usefixtures("folder"),

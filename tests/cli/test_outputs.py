@@ -16,10 +16,11 @@ from pathlib import Path
 import pytest
 
 import hushfit as hf
-from hushfit import _model_file, online
+from hushfit import online
 from hushfit._cli import display, outputs
 from hushfit._cli import fit as fit_command
-from hushfit._progress import listening
+from hushfit._model import file
+from hushfit._utils.progress import listening
 
 FIT = "fit data.csv --target cost --epsilon 1 --seed 0 --ledger budget.db --out"
 EVALUATE = "evaluate m.json data.csv --epsilon 1 --seed 0 --ledger budget.db"
@@ -131,7 +132,7 @@ def test_a_model_that_cannot_be_saved_goes_elsewhere(hushfit, ledger, monkeypatc
 
 
 def test_a_model_that_no_disk_takes_is_printed(hushfit, ledger, monkeypatch):
-    for module in (_model_file, outputs):
+    for module in (file, outputs):
         monkeypatch.setattr(module, "write_atomically", full)
     outcome = hushfit(FIT, "m.json")
     assert "went to standard output" in outcome.err

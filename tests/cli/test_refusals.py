@@ -11,8 +11,8 @@ import scipy.sparse
 
 import hushfit as hf
 from hushfit import online, workspace
-from hushfit._estimators.catalogue import ESTIMATORS
-from hushfit._limits import MAX_CLASSES, MAX_COLUMNS, MAX_SPARSE_COLUMNS
+from hushfit._estimators.registry import ESTIMATORS
+from hushfit._utils.limits import MAX_CLASSES, MAX_COLUMNS, MAX_SPARSE_COLUMNS
 from hushfit.evaluation import evaluate, search
 
 ROWS = 2000

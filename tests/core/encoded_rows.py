@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from hushfit import losses
-from hushfit._core.metric import Metric
-from hushfit._core.rows import Block
-from hushfit._layout import LARGEST_CELL
+from hushfit._core.queries.preconditioner import Metric
+from hushfit._data.encoding.rows import Block
+from hushfit._schema.layout import LARGEST_CELL
 
 ONE_MARGIN_LOSSES = [
     losses.Squared(),

@@ -7,11 +7,12 @@ import pytest
 from core.encoded_rows import ONE_MARGIN_LOSSES, block_of, random_cells
 
 from hushfit import losses
-from hushfit._core import encoding, kernels, queries
-from hushfit._core.queries import Metric, Point, histograms
+from hushfit._core import queries
+from hushfit._core.queries import Metric, Point, histograms, kernels
 from hushfit._core.queries.base import VOTE
 from hushfit._core.queries.directions import Directions
-from hushfit._layout import LARGEST_CELL
+from hushfit._data.encoding import encoder
+from hushfit._schema.layout import LARGEST_CELL
 
 ROWS, WIDTH = 301, 11  # over two tiles, and no multiple of an unrolled loop
 RNG = np.random.default_rng(0)
@@ -120,10 +121,10 @@ def test_quantising():
         expected = np.rint((np.clip(NUMBERS, lower, upper) - mean) / reach * LARGEST_CELL)
     expected = np.where(np.isfinite(NUMBERS) & (reach > 0), expected, 0)
     limits, dense = np.array([lower, upper, mean, reach]), np.empty(NUMBERS.shape, np.int16)
-    encoding._quantise_dense(NUMBERS, limits, dense)
+    encoder._quantise_dense(NUMBERS, limits, dense)
     np.testing.assert_array_equal(dense, expected)
     columns = np.tile(np.arange(3, dtype=np.int32), len(NUMBERS))
-    entries = encoding._quantise_entries(NUMBERS.ravel(), columns, limits)
+    entries = encoder._quantise_entries(NUMBERS.ravel(), columns, limits)
     np.testing.assert_array_equal(entries, expected.ravel())
 
 

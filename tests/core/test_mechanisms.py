@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from hushfit._core import queries
-from hushfit._core.columns import from_numpy
-from hushfit._core.mechanisms import GaussianNoise, LaplaceNoise, Setting, ThresholdedNoise
-from hushfit._core.partitions import InMemory
+from hushfit._core.mechanisms.additive import GaussianNoise, LaplaceNoise, Setting, ThresholdedNoise
 from hushfit._core.queries.base import VOTE
 from hushfit._core.queries.counts import Tally
-from hushfit._core.randomness import SecretSource, exact_rate
-from hushfit._core.table import Cells
-from hushfit._errors import InputError
-from hushfit._header import Header
+from hushfit._core.randomness.source import SecretSource, exact_rate
+from hushfit._data.columns import from_numpy
+from hushfit._data.storage.partitions import InMemory
+from hushfit._data.table.table import Cells
+from hushfit._schema.header import Header
 from hushfit.accounting import Accountant
+from hushfit.exceptions import InputError
 
 HEADER = Header(("x",), ("number",), has_target=False)
 ADD_REMOVE, REPLACE = Setting("add_remove", HEADER), Setting("replace", HEADER)

@@ -11,8 +11,8 @@ import pytest
 from scipy import special, stats
 
 from hushfit import InputError
-from hushfit._core import randomness
-from hushfit._core.randomness import SecretSource, exact_rate
+from hushfit._core.randomness import source as randomness
+from hushfit._core.randomness.source import SecretSource, exact_rate
 
 LEVEL = 1e-4
 DRAWS = {

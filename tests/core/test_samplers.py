@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from hushfit._core import samplers
-from hushfit._core.randomness import SecretSource
+from hushfit._core.randomness import samplers
+from hushfit._core.randomness.source import SecretSource
 
 SCALES = [1, 2, 3, 7, 1000, 2**20 + 1, 3 * 2**40, 2**55 - 1, 2**55]
 KINDS = {"gaussian": samplers.GAUSSIAN, "laplace": samplers.LAPLACE}

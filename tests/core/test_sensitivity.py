@@ -16,17 +16,17 @@ from hypothesis.extra.numpy import arrays
 
 from hushfit import losses
 from hushfit._core import queries
-from hushfit._core.columns import from_numpy
-from hushfit._core.encoding import Encoder
-from hushfit._core.partitions import quietly
 from hushfit._core.queries import Metric, Point
 from hushfit._core.queries.base import VOTE
 from hushfit._core.queries.counts import Tally
 from hushfit._core.queries.directions import Directions
-from hushfit._core.table import Cells
+from hushfit._data.columns import from_numpy
+from hushfit._data.encoding.encoder import Encoder
+from hushfit._data.storage.partitions import quietly
+from hushfit._data.table.table import Cells
 from hushfit._estimators.svm import OneVersusRest
-from hushfit._layout import LARGEST_CELL, Layout, Reading
-from hushfit._schema import Numeric
+from hushfit._schema.columns import Numeric
+from hushfit._schema.layout import LARGEST_CELL, Layout, Reading
 
 WIDTH = 3
 # A table's last two rows are the ones that its neighbours add, remove or swap.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import hushfit as hf
-from hushfit._estimators.catalogue import ESTIMATORS
+from hushfit._estimators.registry import ESTIMATORS
 
 ROWS = 8000
 _RNG = np.random.default_rng(0)

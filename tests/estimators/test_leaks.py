@@ -13,7 +13,7 @@ from estimators.raw_tables import ALL, CLASSIFIERS, FRAME, X, released, table_fo
 from sklearn.base import clone
 
 import hushfit as hf
-from hushfit._verification import verify
+from hushfit._receipt.verify import verify
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::hushfit.DataWarning")
 

@@ -11,8 +11,8 @@ from sklearn.model_selection import cross_val_score
 
 import hushfit as hf
 from hushfit import accounting as acc
-from hushfit._core.randomness import SecretSource
-from hushfit._core.table import Cells
+from hushfit._core.randomness.source import SecretSource
+from hushfit._data.table.table import Cells
 from hushfit.accounting._search import gaussian_cost
 
 X = np.random.default_rng(0).normal(size=(4000, 3))

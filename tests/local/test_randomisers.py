@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from hushfit._core.local_randomisers import randomise_gradients, randomise_levels
-from hushfit._core.randomness import SecretSource
-from hushfit._local_mechanisms import response, sphere
+from hushfit._core.local.constants import response, sphere
+from hushfit._core.local.randomisers import randomise_gradients, randomise_levels
+from hushfit._core.randomness.source import SecretSource
 
 DRAWS = 30_000
 CASES = [("djw", 1, 1.0), ("djw", 3, 1.0), ("privunit", 2, 3.0), ("privunit", 10, 4.0)]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hushfit import InputError
-from hushfit._verification import verify
+from hushfit._receipt.verify import verify
 from hushfit.constraints import L1Ball
 from hushfit.local import Client, FrequencyServer, MessageError, Server
 from hushfit.losses import Huber, Multinomial

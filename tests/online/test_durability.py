@@ -13,7 +13,7 @@ from online.streams import batches, fed, learner
 
 import hushfit
 from hushfit import online
-from hushfit._progress import listening
+from hushfit._utils.progress import listening
 from hushfit.online import _state
 
 STREAM = batches(4, 200)

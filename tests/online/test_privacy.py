@@ -8,8 +8,8 @@ from online.streams import SCHEMA, batches, fed, learner
 import hushfit
 from hushfit import online
 from hushfit._cli.main import main
-from hushfit._core import tree
-from hushfit._verification import verify
+from hushfit._core.mechanisms import tree
+from hushfit._receipt.verify import verify
 from hushfit.audit import replay
 from hushfit.online._leader import Leader
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import hushfit as hf
-from hushfit._core.columns import from_numpy
-from hushfit._core.matching import EMPTY, OTHER, Matcher
+from hushfit._data.columns import from_numpy
+from hushfit._data.table.matching import EMPTY, OTHER, Matcher
 
 ROWS = 6000
 RNG = np.random.default_rng(0)

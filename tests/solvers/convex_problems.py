@@ -4,12 +4,12 @@ import functools
 
 import cvxpy as cp
 import numpy as np
-from parts.convex_twins import membership
+from losses.convex_twins import membership
 
 import hushfit as hf
 from hushfit import losses, penalties
-from hushfit._core.sources import training_table
-from hushfit._problem import Objective
+from hushfit._data.sources.memory import training_table
+from hushfit._optim.problem import Objective
 from hushfit.constraints import Box, Hull, L1Ball, L2Ball, Simplex, Unconstrained
 from hushfit.solvers._base import Request
 

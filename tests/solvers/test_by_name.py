@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import hushfit as hf
 from hushfit import losses, solvers
-from hushfit._verification import verify
+from hushfit._receipt.verify import verify
 from hushfit.constraints import Box, Hull, L2Ball, Simplex
 from hushfit.penalties import L1
 from hushfit.solvers._registry import SOLVERS

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from hushfit import losses, penalties
-from hushfit._header import Header
-from hushfit._problem import Objective
+from hushfit._optim.problem import Objective
+from hushfit._schema.header import Header
 from hushfit.constraints import Box, Hull, L1Ball, L2Ball
 from hushfit.solvers._base import Request
 from hushfit.solvers._registry import SOLVERS

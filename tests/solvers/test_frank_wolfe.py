@@ -11,11 +11,11 @@ from hypothesis.extra.numpy import arrays
 import hushfit as hf
 from hushfit import accounting as acc
 from hushfit import losses, solvers
-from hushfit._core.mechanisms import Setting
+from hushfit._core.mechanisms.additive import Setting
+from hushfit._core.mechanisms.exponential_vertex import VertexChoice, VertexScores
 from hushfit._core.queries import Metric, Point
-from hushfit._core.randomness import SecretSource
-from hushfit._core.vertex_choice import VertexChoice, VertexScores
-from hushfit._header import Header
+from hushfit._core.randomness.source import SecretSource
+from hushfit._schema.header import Header
 from hushfit.constraints import Box, L1Ball
 
 HEADER = Header(("x",), ("number",), False)

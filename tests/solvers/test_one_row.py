@@ -11,15 +11,15 @@ from solvers.convex_problems import LOSSES, PENALTIES, case, table
 import hushfit as hf
 from hushfit import accounting as acc
 from hushfit import solvers
-from hushfit._core import one_row_steps
-from hushfit._core.allowances import Overspent, Planned, PureFilter
-from hushfit._core.mechanisms import GaussianNoise, LaplaceNoise, Setting
-from hushfit._core.partitions import InMemory
+from hushfit._core.filters import Overspent, Planned, PureFilter
+from hushfit._core.mechanisms import single_row_sgd
+from hushfit._core.mechanisms.additive import GaussianNoise, LaplaceNoise, Setting
 from hushfit._core.queries.base import VOTE
-from hushfit._core.randomness import SecretSource
-from hushfit._header import Header
-from hushfit._problem import Design, Objective, Problem
-from hushfit._verification import verify
+from hushfit._core.randomness.source import SecretSource
+from hushfit._data.storage.partitions import InMemory
+from hushfit._optim.problem import Design, Objective, Problem
+from hushfit._receipt.verify import verify
+from hushfit._schema.header import Header
 from hushfit.solvers import nonprivate
 
 REPLACE = Setting("replace", Header(("x",), ("number",), False))
@@ -33,7 +33,7 @@ REPLACE = Setting("replace", Header(("x",), ("number",), False))
 )
 def test_any_gradient_lands_within_the_bound(gradient, weight, clip, order):
     cells = np.empty(4, np.int64)
-    one_row_steps._to_grid(gradient, weight, clip, order, cells)
+    single_row_sgd._to_grid(gradient, weight, clip, order, cells)
     assert sum(abs(int(cell)) ** order for cell in cells) <= (weight * VOTE) ** order
 
 
@@ -43,8 +43,8 @@ def test_rows_are_drawn_uniformly_and_afresh_from_all_pieces():
     parts = InMemory([block_of(some, 2, np.ones(len(some))) for some in np.split(cells, [0, 4])])
     design = Design(np.full(5, 0.01), None, 1.0, 1.0)
     problem = Problem(Objective(LOSSES["hinge"]), design, 5, np.zeros((1, 5)))
-    walk = one_row_steps.Walk(problem, 1.0, 2, steps, 1, 1e-6, 0.0, 0.0)
-    mechanism, secret = one_row_steps.OneRowSteps(GaussianNoise(1e9), 5), SecretSource(0)
+    walk = single_row_sgd.Walk(problem, 1.0, 2, steps, 1, 1e-6, 0.0, 0.0)
+    mechanism, secret = single_row_sgd.OneRowSteps(GaussianNoise(1e9), 5), SecretSource(0)
     visits = mechanism.randomise(walk, mechanism.exact(walk, parts, secret), REPLACE, secret) / 1e-6
     assert visits.sum() == pytest.approx(steps, rel=1e-4)
     assert 5 < np.abs(visits - steps / 5).max() < 400
@@ -61,7 +61,7 @@ def test_the_default_is_n_squared_steps():
 
 def test_the_reference_noise_for_100_rows():
     def steps(noise):
-        mechanism = one_row_steps.OneRowSteps(GaussianNoise(2 / noise), 100)
+        mechanism = single_row_sgd.OneRowSteps(GaussianNoise(2 / noise), 100)
         return acc.Repeated(mechanism.event(REPLACE), 100**2)
 
     least = acc.calibrate(steps, epsilon=1, delta=1e-5, neighbors="replace")
@@ -69,7 +69,7 @@ def test_the_reference_noise_for_100_rows():
 
 
 def test_the_reference_cost_of_laplace_steps():
-    step = one_row_steps.OneRowSteps(LaplaceNoise(1.0), 1000).event(REPLACE)
+    step = single_row_sgd.OneRowSteps(LaplaceNoise(1.0), 1000).event(REPLACE)
     stage = PureFilter(17.17, "replace")
     stage.admit(acc.Repeated(step, 10_000))
     assert stage.spent * 17.17 == pytest.approx(17.168073, abs=1e-6)

@@ -7,10 +7,10 @@ from solvers.convex_problems import SETS, region_of
 
 import hushfit as hf
 from hushfit import losses, solvers
-from hushfit._core.projection import Projection
-from hushfit._core.sampling import taken
-from hushfit._problem import Objective
-from hushfit._verification import verify
+from hushfit._data.encoding.projection import Projection
+from hushfit._data.encoding.subset import taken
+from hushfit._optim.problem import Objective
+from hushfit._receipt.verify import verify
 from hushfit.constraints import L1Ball
 from hushfit.solvers._lifting import lifted, projected, random_matrix
 from hushfit.solvers._registry import SOLVERS

@@ -8,10 +8,10 @@ from core.encoded_rows import block_of, random_cells
 
 import hushfit as hf
 from hushfit import losses, solvers
-from hushfit._core import mechanisms
+from hushfit._core.mechanisms import additive
 from hushfit._core.queries import ClippedGradient, Metric, Point
-from hushfit._core.randomness import SecretSource
-from hushfit._core.sampling import taken
+from hushfit._core.randomness.source import SecretSource
+from hushfit._data.encoding.subset import taken
 
 RNG = np.random.default_rng(0)
 BLOCK = block_of(random_cells(RNG, 300, 6), 2, RNG.integers(0, 2, 300), RNG.random(300))
@@ -38,7 +38,7 @@ class Retrying:
 
 
 def test_a_retried_task_draws_the_same_sample_and_no_other_task_does():
-    parts, secret, noise = Retrying(), SecretSource(), mechanisms.GaussianNoise(1.0, rate=0.5)
+    parts, secret, noise = Retrying(), SecretSource(), additive.GaussianNoise(1.0, rate=0.5)
     answers = [noise.exact(QUERY, parts, secret) for _ in range(2)]
     (first, retried), (next_step, _) = parts.results
     assert np.array_equal(first, retried)

@@ -7,7 +7,7 @@ from distributed import Client, LocalCluster
 
 import hushfit as hf
 from hushfit import solvers
-from hushfit._core import spill
+from hushfit._data.storage import spill
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, (6000, 3))

@@ -14,12 +14,12 @@ from workspace.surveys import opened, survey
 
 import hushfit
 from hushfit._core.curator import WITNESS
-from hushfit._core.domain_counts import Census, DomainCounts, TableLookup
-from hushfit._core.mechanisms import Setting
-from hushfit._core.randomness import SecretSource
-from hushfit._core.sparse_vector import Comparison, _Offset
-from hushfit._header import Header
-from hushfit._verification import verify
+from hushfit._core.mechanisms.additive import Setting
+from hushfit._core.mechanisms.sparse_vector import Comparison, _Offset
+from hushfit._core.queries.domain import Census, DomainCounts, TableLookup
+from hushfit._core.randomness.source import SecretSource
+from hushfit._receipt.verify import verify
+from hushfit._schema.header import Header
 from hushfit.audit import replay
 from hushfit.workspace import UpdatesUsedUpWarning
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hushfit._core.diagnostics import ColumnFacts, TableFacts
-from hushfit._forms import Form, fold
-from hushfit._limits import MAX_CELL_LENGTH, MAX_LEVELS, MAX_RECORD_BYTES
+from hushfit._data.exact.diagnostics import ColumnFacts, TableFacts
+from hushfit._schema.text import Form, fold
+from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_LEVELS, MAX_RECORD_BYTES
 
 _NAMES_A_PERSON = re.compile(
     r"(\b(id|pid|uid|uuid|guid|identifier|ssn|mrn|nhs|e ?mail|phone|(sur|user)?name)"

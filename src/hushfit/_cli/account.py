@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hushfit import _checks
 from hushfit._cli.outputs import prepare_plot
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit.exceptions import InputError
 
 if TYPE_CHECKING:
     from hushfit.accounting._events import Event, Order
@@ -74,7 +74,7 @@ def _hidden_event(arguments: argparse.Namespace, noise: float) -> "Event":
 
     names = ("lipschitz", "step_size", "diameter", "smoothness", "strong_convexity")
     shared = {name: getattr(arguments, name) for name in names}
-    records = _checks.whole("--records", arguments.records)
+    records = validation.whole("--records", arguments.records)
     if arguments.epochs is None:
         if arguments.batch is not None:
             raise InputError("--batch needs --epochs; a single pass takes one record at a time")
@@ -84,7 +84,7 @@ def _hidden_event(arguments: argparse.Namespace, noise: float) -> "Event":
         raise InputError("--epochs is proved for convex losses only; add --convex if they are")
     if arguments.order not in (None, "fixed"):
         raise InputError("--epochs is proved for a fixed order of batches; leave out --order")
-    batch = 1 if arguments.batch is None else _checks.whole("--batch", arguments.batch)
+    batch = 1 if arguments.batch is None else validation.whole("--batch", arguments.batch)
     if records % batch:
         raise InputError("--batch must divide --records, so that all batches are the same size")
     return HiddenEpochs(
@@ -98,7 +98,7 @@ def _event(arguments: argparse.Namespace, noise: float) -> "Event":
 
     if arguments.mechanism == "pnsgd":
         return _hidden_event(arguments, noise)
-    steps = _checks.whole("--steps", arguments.steps, 0)
+    steps = validation.whole("--steps", arguments.steps, 0)
     if arguments.mechanism == "gaussian":
         return Repeated(PoissonSampled(Gaussian(noise), arguments.rate), steps)
     return laplace_sgd_event(noise, arguments.records, steps, arguments.batch, arguments.neighbors)
@@ -128,12 +128,12 @@ def _mechanism(arguments: argparse.Namespace) -> Figures:
     neighbors = arguments.neighbors
     if delta is not None:
         # Warns of a delta that protects little, whichever figure is asked for.
-        _checks.budget(1.0 if epsilon is None else epsilon, delta)
+        validation.budget(1.0 if epsilon is None else epsilon, delta)
     if noise is None:
         noise = calibrate(
             lambda z: _event(arguments, z), epsilon=epsilon, delta=delta, neighbors=neighbors
         )
-    event = _event(arguments, _checks.non_negative("--noise", noise))
+    event = _event(arguments, validation.non_negative("--noise", noise))
     accountant = Accountant(neighbors).add(event)
     figures: Figures = {"epsilon": epsilon, "delta": delta, "noise": noise, "neighbors": neighbors}
     if delta is None:

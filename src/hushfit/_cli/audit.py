@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 
 from hushfit._cli.outputs import prepare_plot
-from hushfit._errors import HushfitError
+from hushfit.exceptions import HushfitError
 
 _PROGRESS_LINES = 5
 

@@ -4,13 +4,13 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
-from hushfit._atomic import write_atomically
 from hushfit._cli.outputs import check_output
 from hushfit._cli.reading import add_reading_options, reading_options
 from hushfit._cli.terminal import printable
+from hushfit._utils.atomic import write_atomically
 
 if TYPE_CHECKING:
-    from hushfit._core.diagnostics import ColumnFacts
+    from hushfit._data.exact.diagnostics import ColumnFacts
 
 _JSON_VERSION = 1
 _NOT_PRIVATE = "NOT PRIVATE: these figures are exact. They are for the data holder; do not publish."
@@ -39,8 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from hushfit._cli._findings import findings
-    from hushfit._core.diagnostics import examine
-    from hushfit._core.files import match_column, open_table
+    from hushfit._data.exact.diagnostics import examine
+    from hushfit._data.readers import match_column, open_table
 
     if arguments.schema_out:
         check_output("--schema-out", arguments.schema_out, None, arguments.data)
@@ -111,7 +111,7 @@ def _lines(report: dict[str, Any]) -> list[str]:
 
 def _template(report: dict[str, Any]) -> str:
     """All in comments, since even a column's type was seen in the rows."""
-    from hushfit._schema import FORMAT_VERSION
+    from hushfit._schema.columns import FORMAT_VERSION
 
     identifiers = {w["column"] for w in report["warnings"] if w["kind"] == "identifier"}
     parts = [f"{_TEMPLATE_HEAD}version = {FORMAT_VERSION}\n"]

@@ -7,12 +7,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hushfit._arrays import kernel
 from hushfit._cli.terminal import printable
-from hushfit._describe import coefficient_listing, schema_listing
-from hushfit._inference.summary import NOTE, summary_of
-from hushfit._model import Model
-from hushfit._progress import listening
+from hushfit._model.model import Model
+from hushfit._report.listings import coefficient_listing, schema_listing
+from hushfit._report.summary import NOTE, summary_of
+from hushfit._utils.arrays import kernel
+from hushfit._utils.progress import listening
 
 _MOST_LINES = 200
 

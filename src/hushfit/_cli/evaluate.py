@@ -11,11 +11,11 @@ from hushfit._cli.outputs import save_elsewhere
 from hushfit._cli.reading import add_reading_options, reading_options
 from hushfit._cli.releasing import add_release_options, listed, with_units
 from hushfit._cli.terminal import outliving_the_terminal, output_lost
-from hushfit._errors import InputError
+from hushfit.exceptions import InputError
 
 if TYPE_CHECKING:
-    from hushfit._core.table import Table
-    from hushfit._model import Model
+    from hushfit._data.table.table import Table
+    from hushfit._model.model import Model
     from hushfit.evaluation import Evaluation
 
 _JSON_VERSION = 1
@@ -39,9 +39,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _table(arguments: argparse.Namespace, model: "Model", extras: Sequence[str]) -> "Table":
-    from hushfit._core.file_tables import file_table
-    from hushfit._core.files import open_table
-    from hushfit._core.files.names import match_columns
+    from hushfit._data.readers import open_table
+    from hushfit._data.sources.files import file_table
+    from hushfit._schema.names import match_columns
 
     options, named = reading_options(arguments), [*model.columns, arguments.target, *extras]
     file = open_table(arguments.data, options, expect=named)
@@ -58,7 +58,7 @@ def _as_read(model: "Model", table: "Table") -> "Model":
     """In the style that the options or the header give this file. The cells have no say."""
     from msgspec.structs import replace
 
-    from hushfit._schema import Column, Date, Numeric
+    from hushfit._schema.columns import Column, Date, Numeric
 
     dialect = table.header.dialect
 
@@ -92,7 +92,7 @@ def _as_json(evaluation: "Evaluation") -> str:
 
 def _show(evaluation: "Evaluation", model: "Model", table: "Table") -> None:
     from hushfit._cli.display import print_table
-    from hushfit._model import size_in_words
+    from hushfit._model.model import size_in_words
 
     size = size_in_words(evaluation.rows, table.header.unit, table.header.weighted)
     print(f"Evaluated {model.estimator} on {size}.")
@@ -112,11 +112,11 @@ def run(arguments: argparse.Namespace) -> int:
     from msgspec.structs import replace
 
     from hushfit._cli.display import progress
+    from hushfit._core.spec import Privacy
     from hushfit._estimators.base import LinearModel
-    from hushfit._estimators.catalogue import load
+    from hushfit._estimators.registry import load
     from hushfit._ledger import Ledger
-    from hushfit._privacy import Privacy
-    from hushfit._schema import Ignore
+    from hushfit._schema.columns import Ignore
     from hushfit.evaluation._evaluate import examine
 
     estimator = load(arguments.model)

@@ -10,12 +10,12 @@ from hushfit._cli.reading import add_reading_options
 from hushfit._cli.releasing import add_release_options, listed, with_units
 from hushfit._cli.source import add_storage_options, joined_cluster, table_to_fit
 from hushfit._cli.terminal import outliving_the_terminal, output_lost, printable
-from hushfit._errors import HushfitError, InputError
-from hushfit._outputs import MODEL
+from hushfit._utils.outputs import MODEL
+from hushfit.exceptions import HushfitError, InputError
 
 if TYPE_CHECKING:
     from hushfit._estimators.base import PrivateEstimator
-    from hushfit._model import Model
+    from hushfit._model.model import Model
 
 
 def _setting(text: str) -> tuple[str, object]:
@@ -84,7 +84,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _estimator(name: str, arguments: argparse.Namespace) -> Any:
-    from hushfit._estimators.catalogue import estimator_named
+    from hushfit._estimators.registry import estimator_named
     from hushfit._ledger import Ledger
 
     shared = {
@@ -136,7 +136,7 @@ def _fit(arguments: argparse.Namespace) -> "PrivateEstimator":
 
 
 def _save(model: "Model", arguments: argparse.Namespace) -> None:
-    from hushfit._model_file import encode_model, write_model
+    from hushfit._model.file import encode_model, write_model
 
     try:
         write_model(model, arguments.out)

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from hushfit._cli.terminal import OUTPUT_CLOSED, discard_output, printable
-from hushfit._errors import HushfitError
-from hushfit._postponed import postponed_errors
+from hushfit._utils.deferred_warnings import postponed_errors
+from hushfit.exceptions import HushfitError
 
 # Each names a module of this package with `configure(parser)` and `run(arguments) -> int`.
 _COMMANDS = {

@@ -6,9 +6,9 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from hushfit._atomic import write_atomically
-from hushfit._errors import InputError
-from hushfit._outputs import PICTURE, OutputKind, check_replaceable
+from hushfit._utils.atomic import write_atomically
+from hushfit._utils.outputs import PICTURE, OutputKind, check_replaceable
+from hushfit.exceptions import InputError
 
 
 def check_output(

@@ -6,7 +6,7 @@ import json
 import math
 from typing import TYPE_CHECKING, Any
 
-from hushfit._errors import InputError
+from hushfit.exceptions import InputError
 
 if TYPE_CHECKING:
     from hushfit.theory import Figure, Problem
@@ -54,13 +54,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _problem(arguments: argparse.Namespace) -> "Problem":
-    from hushfit import _checks, constraints, losses, theory
+    from hushfit import constraints, losses, theory
+    from hushfit._utils import validation
 
     if (arguments.loss == "multinomial") != (arguments.classes is not None):
         raise InputError("--classes and --loss multinomial go together; give both, or neither")
     if arguments.constraint == "simplex" and arguments.radius is not None:
         raise InputError("a simplex has no radius; leave --radius out")
-    radius = 1.0 if arguments.radius is None else _checks.positive("--radius", arguments.radius)
+    radius = 1.0 if arguments.radius is None else validation.positive("--radius", arguments.radius)
     regions = {
         "l2": constraints.L2Ball(radius),
         "l1": constraints.L1Ball(radius),

@@ -7,7 +7,7 @@ from typing import Any
 
 from hushfit._cli.reading import add_reading_options, reading_options, spreadsheet_safe
 from hushfit._cli.terminal import printable
-from hushfit._errors import InputError
+from hushfit.exceptions import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,9 +45,9 @@ def _lines(estimator: Any, margins: Any, probabilities: bool) -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hushfit._core.file_scoring import margins_of_file
+    from hushfit._data.exact.predict_file import margins_of_file
     from hushfit._estimators.base import LinearModel
-    from hushfit._estimators.catalogue import load
+    from hushfit._estimators.registry import load
 
     estimator = load(arguments.model)
     model = estimator._model

@@ -4,10 +4,10 @@ import argparse
 import re
 from typing import TYPE_CHECKING
 
-from hushfit._core.formats import READERS
+from hushfit._data.formats import READERS
 
 if TYPE_CHECKING:
-    from hushfit._core.files import ReadOptions
+    from hushfit._data.readers import ReadOptions
 
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "point": "."}
 _FORMULA_START = re.compile(r"[\t\r\n]|[\s\0\ufeff]*[-+=@\uff0b\uff0d\uff1d\uff20]")
@@ -32,7 +32,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
 
 
 def reading_options(arguments: argparse.Namespace) -> "ReadOptions":
-    from hushfit._core.files import ReadOptions
+    from hushfit._data.readers import ReadOptions
 
     names = arguments.column_names
     return ReadOptions(

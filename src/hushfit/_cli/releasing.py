@@ -6,11 +6,11 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from hushfit import _checks
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit.exceptions import InputError
 
 if TYPE_CHECKING:
-    from hushfit._core.table import Table
+    from hushfit._data.table.table import Table
 
 
 def listed(text: str) -> list[str]:
@@ -50,10 +50,10 @@ def with_units(
     arguments: argparse.Namespace, make_table: "Callable[[Sequence[str]], Table]"
 ) -> "Table":
     """`make_table` is given the columns of --person and --weight, to carry as extras."""
-    from hushfit._core.units import bounded
-    from hushfit._forms import fold
+    from hushfit._core.queries.contributions import bounded
+    from hushfit._schema.text import fold
 
-    cap = _checks.positive("--max-weight", arguments.max_weight)
+    cap = validation.positive("--max-weight", arguments.max_weight)
     extras = [name for name in (arguments.person, arguments.weight) if name is not None]
     roles = [fold(name) for name in (*extras, arguments.target) if name is not None]
     if len(set(roles)) < len(roles):

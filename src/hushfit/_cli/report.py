@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hushfit._cli.outputs import check_output
 from hushfit._cli.terminal import printable
-from hushfit._outputs import PAGE
+from hushfit._utils.outputs import PAGE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,11 +14,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hushfit._atomic import write_atomically
-    from hushfit._errors import HushfitError
-    from hushfit._model_file import read_model
+    from hushfit._model.file import read_model
+    from hushfit._receipt.verify import verify_model
     from hushfit._report import page_html
-    from hushfit._verification import verify_model
+    from hushfit._utils.atomic import write_atomically
+    from hushfit.exceptions import HushfitError
 
     model = read_model(arguments.model)
     if faults := verify_model(model).faults:

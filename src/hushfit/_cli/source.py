@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from hushfit._cli.reading import reading_options
 from hushfit._cli.releasing import with_units
-from hushfit._errors import InputError
+from hushfit.exceptions import InputError
 
 if TYPE_CHECKING:
-    from hushfit._core.table import Table
+    from hushfit._data.table.table import Table
 
 _CONNECT_SECONDS = 10
 
@@ -47,7 +47,7 @@ def joined_cluster(arguments: argparse.Namespace) -> Iterator[None]:
 
 
 def _client_for(arguments: argparse.Namespace, path: str) -> Any:
-    from hushfit._core.workers import check_workers, current_client
+    from hushfit._data.storage.workers import check_workers, current_client
 
     client = current_client()
     assert client is not None, "enter joined_cluster first"
@@ -68,12 +68,12 @@ def table_to_fit(
 
     JSON Lines with no names, given or released, leaves its other columns for the fit to learn.
     """
-    from hushfit._core.file_tables import Place, file_table
-    from hushfit._core.files import open_table
-    from hushfit._core.files.names import match_columns
-    from hushfit._core.files.table import KEYS
-    from hushfit._core.spill import chosen_folder
-    from hushfit._core.table import Unnamed
+    from hushfit._data.readers import open_table
+    from hushfit._data.readers.base import KEYS
+    from hushfit._data.sources.files import Place, file_table
+    from hushfit._data.storage.spill import chosen_folder
+    from hushfit._data.table.table import Unnamed
+    from hushfit._schema.names import match_columns
 
     options = reading_options(arguments)
     if names is not None:
@@ -128,8 +128,8 @@ def table_to_fit(
 
 def _declared_features(arguments: argparse.Namespace, named: Sequence[str]) -> list[str]:
     """The other columns that a schema describes, whose names are therefore public."""
-    from hushfit._forms import fold
-    from hushfit._schema import Schema
+    from hushfit._schema.columns import Schema
+    from hushfit._schema.text import fold
 
     described = Schema.load(arguments.schema).columns if arguments.schema else {}
     taken = set(map(fold, named))
@@ -140,9 +140,9 @@ def _column_names(
     arguments: argparse.Namespace, keys: Sequence[str], named: list[str], declared: list[str]
 ) -> tuple[str, ...]:
     """The released keys, and the names that the caller gave. The target is first in `named`."""
-    from hushfit._core.files.names import advice
-    from hushfit._forms import fold
     from hushfit._preprocess.pace import warn
+    from hushfit._schema.names import advice
+    from hushfit._schema.text import fold
 
     if not keys:
         raise InputError(

@@ -4,7 +4,7 @@ import argparse
 import json
 import math
 
-from hushfit._errors import HushfitError
+from hushfit.exceptions import HushfitError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,8 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hushfit._model_file import read_unchecked
-    from hushfit._verification import by_position, verify_model
+    from hushfit._model.file import read_unchecked
+    from hushfit._receipt.verify import by_position, verify_model
 
     model, intact = read_unchecked(arguments.model)
     receipt = model.receipt

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import msgspec
 
-from hushfit._core.allowances import Allowance, Budget, Filter, GaussianFilter, Planned
-from hushfit._core.encoding import Encoder
-from hushfit._core.mechanisms import Mechanism, Setting
-from hushfit._core.partitions import Partitions, single_threaded_blas
-from hushfit._core.projection import Projection
-from hushfit._core.randomness import SecretSource
-from hushfit._core.table import Table
-from hushfit._layout import Layout, Target
-from hushfit._progress import report_progress
-from hushfit._receipt import Receipt, Release, Stage
+from hushfit._core.filters import Allowance, Budget, Filter, GaussianFilter, Planned
+from hushfit._core.mechanisms.additive import Mechanism, Setting
+from hushfit._core.randomness.source import SecretSource
+from hushfit._data.encoding.encoder import Encoder
+from hushfit._data.encoding.projection import Projection
+from hushfit._data.storage.partitions import Partitions, single_threaded_blas
+from hushfit._data.table.table import Table
+from hushfit._receipt.receipt import Receipt, Release, Stage
+from hushfit._schema.layout import Layout, Target
+from hushfit._utils.progress import report_progress
 
 if TYPE_CHECKING:
     from hushfit._ledger import Ledger

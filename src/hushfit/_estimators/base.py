@@ -12,23 +12,23 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from hushfit._arrays import Array, Floats
-from hushfit._core.scoring import Scorer
-from hushfit._core.sources import matching_table, training_table
-from hushfit._core.table import Table
-from hushfit._errors import InputError
-from hushfit._fitting import Fit, Plan, Prepared, TargetRole, declare, in_user_units, prepare
-from hushfit._forms import fold
+from hushfit._core.spec import Privacy
+from hushfit._data.exact.predict import Scorer
+from hushfit._data.sources.memory import matching_table, training_table
+from hushfit._data.table.table import Table
 from hushfit._ledger import Ledger
-from hushfit._model import Model, Parameter, Uncertainty
-from hushfit._model_file import write_model
-from hushfit._postponed import keeps_result
+from hushfit._model.file import write_model
+from hushfit._model.model import Model, Parameter, Uncertainty
+from hushfit._optim.problem import Objective, Problem
+from hushfit._pipeline.fit import Fit, Plan, Prepared, TargetRole, declare, in_user_units, prepare
+from hushfit._pipeline.weights import ClassWeight, check_class_weight, table_with_units
 from hushfit._preprocess.declared import refuse_empty_model, refuse_extreme_factor
-from hushfit._privacy import Privacy
-from hushfit._problem import Objective, Problem
-from hushfit._receipt import Receipt
-from hushfit._schema import Ignore, Schema
-from hushfit._weighting import ClassWeight, check_class_weight, table_with_units
+from hushfit._receipt.receipt import Receipt
+from hushfit._schema.columns import Ignore, Schema
+from hushfit._schema.text import fold
+from hushfit._utils.arrays import Array, Floats
+from hushfit._utils.deferred_warnings import keeps_result
+from hushfit.exceptions import InputError
 from hushfit.solvers import Solver
 from hushfit.solvers._registry import resolve_solver
 

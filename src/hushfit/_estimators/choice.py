@@ -1,9 +1,9 @@
 """Choose between classification and regression from the privately learned type of the target."""
 
-from hushfit._core.table import Table
+from hushfit._data.table.table import Table
 from hushfit._estimators.base import LinearModel
 from hushfit._preprocess.classes import learn_target_type
-from hushfit._schema import Boolean, Categorical
+from hushfit._schema.columns import Boolean, Categorical
 
 
 def fit_either(classifier: LinearModel, regressor: LinearModel, table: Table) -> LinearModel:

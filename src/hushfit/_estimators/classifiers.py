@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import expit, log_softmax, softmax
 from sklearn.base import ClassifierMixin
 
-from hushfit import _checks
-from hushfit._arrays import Array, Floats
 from hushfit._estimators.arguments import LinearArguments, with_arguments
 from hushfit._estimators.base import ClassWeight, LinearModel
 from hushfit._estimators.intervals import WithIntervals
-from hushfit._model import Model
-from hushfit._problem import Objective
-from hushfit._schema import Label
+from hushfit._model.model import Model
+from hushfit._optim.problem import Objective
+from hushfit._schema.columns import Label
+from hushfit._utils import validation
+from hushfit._utils.arrays import Array, Floats
 from hushfit.losses import Logistic, Multinomial
 from hushfit.penalties import L2
 
@@ -65,7 +65,7 @@ class LogisticRegression(LinearArguments, WithIntervals, LinearClassifier):
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
         loss = Multinomial(classes) if classes > 2 else Logistic()
-        return Objective(loss, L2(1 / (_checks.positive("C", self.C) * rows)))
+        return Objective(loss, L2(1 / (validation.positive("C", self.C) * rows)))
 
     def predict_proba(self, X: Any) -> Floats:
         """One column for each of `classes_`."""

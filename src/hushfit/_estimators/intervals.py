@@ -6,20 +6,20 @@ from typing import ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted
 
-from hushfit._core.table import Table
-from hushfit._errors import InputError
+from hushfit._data.table.table import Table
 from hushfit._estimators.base import LinearModel
-from hushfit._fitting import Fit, Plan, TargetRole, encode
 from hushfit._inference.fitting import (
     MOST_COEFFICIENTS,
     CarefulPace,
     fit_with_intervals,
     with_long_tails,
 )
-from hushfit._inference.summary import Summary, summary_of
+from hushfit._pipeline.fit import Fit, Plan, TargetRole, encode
 from hushfit._preprocess.learning import learn_schema
 from hushfit._preprocess.pace import warn
-from hushfit._schema import Column, Ignore
+from hushfit._report.summary import Summary, summary_of
+from hushfit._schema.columns import Column, Ignore
+from hushfit.exceptions import InputError
 from hushfit.solvers import Auto
 
 _TOO_WIDE = f"intervals are for at most {MOST_COEFFICIENTS} coefficients"

@@ -7,22 +7,22 @@ from typing import Any, Self
 import numpy as np
 from msgspec.structs import replace
 
-from hushfit._arrays import Array, Floats
-from hushfit._errors import InputError
 from hushfit._estimators.arguments import PrivacyArguments, with_arguments
 from hushfit._estimators.base import PrivateEstimator
-from hushfit._estimators.median_search import search_median
-from hushfit._fitting import Fit, Plan, Prepared, declare
-from hushfit._header import Header
-from hushfit._layout import Layout, scale_of
-from hushfit._model import Model
-from hushfit._postponed import keeps_result
+from hushfit._model.model import Model
+from hushfit._optim.problem import Design, Objective, Problem
+from hushfit._pipeline.fit import Fit, Plan, Prepared, declare
 from hushfit._preprocess.learning import learn_schema
 from hushfit._preprocess.pace import warn
-from hushfit._problem import Design, Objective, Problem
-from hushfit._schema import Categorical, Column, Ignore, Measure, Numeric, Schema
+from hushfit._schema.columns import Categorical, Column, Ignore, Measure, Numeric, Schema
+from hushfit._schema.header import Header
+from hushfit._schema.layout import Layout, scale_of
+from hushfit._utils.arrays import Array, Floats
+from hushfit._utils.deferred_warnings import keeps_result
+from hushfit.exceptions import InputError
 from hushfit.losses import Distance
 from hushfit.solvers import Auto, Solver
+from hushfit.solvers._gradient.median import search_median
 from hushfit.solvers._registry import resolve_solver
 
 

@@ -4,14 +4,14 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import RegressorMixin
 
-from hushfit import _checks
-from hushfit._arrays import Floats
 from hushfit._estimators.arguments import LinearArguments, with_arguments
 from hushfit._estimators.base import LinearModel
 from hushfit._estimators.intervals import WithIntervals
-from hushfit._fitting import TargetRole
-from hushfit._model import Model
-from hushfit._problem import Objective
+from hushfit._model.model import Model
+from hushfit._optim.problem import Objective
+from hushfit._pipeline.fit import TargetRole
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
 from hushfit.losses import Squared
 from hushfit.penalties import L2
 
@@ -63,4 +63,4 @@ class Ridge(LinearArguments, LinearRegressor):
     alpha: float = 1.0
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
-        return Objective(Squared(), L2(_checks.non_negative("alpha", self.alpha) / rows))
+        return Objective(Squared(), L2(validation.non_negative("alpha", self.alpha) / rows))

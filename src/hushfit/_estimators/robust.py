@@ -2,14 +2,14 @@
 
 import dataclasses
 
-from hushfit import _checks
 from hushfit._estimators.arguments import LinearArguments, with_arguments
-from hushfit._estimators.quartiles import by_quartiles
 from hushfit._estimators.regressors import LARGEST_STRENGTH, LinearRegressor
-from hushfit._fitting import Fit, Prepared, encode
+from hushfit._optim.problem import Objective
+from hushfit._pipeline.fit import Fit, Prepared, encode
 from hushfit._preprocess.learning import learn_schema
-from hushfit._problem import Objective
-from hushfit._schema import Numeric
+from hushfit._preprocess.quartiles import by_quartiles
+from hushfit._schema.columns import Numeric
+from hushfit._utils import validation
 from hushfit.losses import Huber, Quantile
 from hushfit.penalties import L1, L2
 
@@ -28,7 +28,7 @@ class HuberRegressor(LinearArguments, LinearRegressor):
     alpha: float = 1e-4
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
-        strength = _checks.non_negative("alpha", self.alpha) * target_spread / rows
+        strength = validation.non_negative("alpha", self.alpha) * target_spread / rows
         return Objective(Huber(self.threshold), L2(min(strength, LARGEST_STRENGTH)))
 
     def _prepare(self, fit: Fit) -> Prepared:
@@ -54,5 +54,5 @@ class QuantileRegressor(LinearArguments, LinearRegressor):
     alpha: float = 0.0
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
-        strength = min(_checks.non_negative("alpha", self.alpha), LARGEST_STRENGTH)
+        strength = min(validation.non_negative("alpha", self.alpha), LARGEST_STRENGTH)
         return Objective(Quantile(self.quantile), L1(strength) if strength else None)

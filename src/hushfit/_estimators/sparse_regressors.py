@@ -3,10 +3,11 @@
 import math
 from typing import Literal
 
-from hushfit import _checks, penalties
+from hushfit import penalties
 from hushfit._estimators.arguments import LinearArguments, with_arguments
 from hushfit._estimators.regressors import LinearRegressor
-from hushfit._problem import Objective
+from hushfit._optim.problem import Objective
+from hushfit._utils import validation
 from hushfit.losses import Squared
 
 _STANDARD_ERRORS = 0.5  # of a coefficient: what alpha="auto" shrinks it by
@@ -17,7 +18,7 @@ def _strengths(alpha: object, rows: float, target_spread: float) -> tuple[float,
     """Of the L1 and L2 parts. Dividing the target by its spread rescales only the first."""
     if isinstance(alpha, str) and alpha == "auto":
         return _STANDARD_ERRORS / math.sqrt(rows), _STANDARD_ERRORS / math.sqrt(rows)
-    strength = _checks.non_negative("alpha", alpha)
+    strength = validation.non_negative("alpha", alpha)
     return min(strength / target_spread, _LARGEST_STRENGTH), strength
 
 
@@ -49,7 +50,7 @@ class ElasticNet(LinearArguments, LinearRegressor):
     l1_ratio: float = 0.5
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
-        share = _checks.fraction("l1_ratio", self.l1_ratio)
+        share = validation.fraction("l1_ratio", self.l1_ratio)
         l1, l2 = _strengths(self.alpha, rows, target_spread)
         whole = l1 * share + l2 * (1 - share)
         return Objective(Squared(), penalties.ElasticNet(whole, l1 * share / (whole or 1.0)))

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit import _checks
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
 from hushfit._estimators.arguments import LinearArguments, with_arguments
 from hushfit._estimators.base import ClassWeight
 from hushfit._estimators.classifiers import LinearClassifier
-from hushfit._problem import Objective
-from hushfit._schema import Label
+from hushfit._optim.problem import Objective
+from hushfit._schema.columns import Label
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
 from hushfit.losses import Hinge, Loss, SmoothedHinge
 from hushfit.penalties import L1, L2
 
@@ -79,5 +79,5 @@ class LinearSVC(LinearArguments, LinearClassifier):
             if not (isinstance(value, str) and value in known):
                 raise InputError(f"{name} must be {' or '.join(map(repr, known))}, not {value!r}")
         binary = _LOSSES[self.loss]
-        penalty = _PENALTIES[self.penalty](1 / (_checks.positive("C", self.C) * rows))
+        penalty = _PENALTIES[self.penalty](1 / (validation.positive("C", self.C) * rows))
         return Objective(OneVersusRest(binary, classes) if classes > 2 else binary, penalty)

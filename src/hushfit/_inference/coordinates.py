@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from hushfit._arrays import Flags, Floats, Integers
 from hushfit._core.queries import Metric
-from hushfit._problem import Design
+from hushfit._optim.problem import Design
+from hushfit._utils.arrays import Flags, Floats, Integers
 
 _LEAST_MEASURE = 0.3  # of a standardised column's variance; less is the work of the rows' weights
 _LEAST_CURVATURE = 3e-5  # an encoded cell resolves no thinner direction

@@ -9,17 +9,17 @@ import math
 
 import numpy as np
 
-from hushfit._arrays import Floats, Integers
+from hushfit._budgeting.histograms import edges_round, top_of
+from hushfit._budgeting.purse import Purse
 from hushfit._core.curator import Curator
-from hushfit._core.mechanisms import Noisy
+from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import Curvature, Point
 from hushfit._core.queries.scores import Bread, Equation, Meat, ScoreSizes, ScoreSum
 from hushfit._inference.coordinates import Coordinates
 from hushfit._inference.sandwich import Sandwich, inverse
-from hushfit._loss_codes import LOGISTIC, POISSON, SQUARED
-from hushfit._newton.purse import Purse
-from hushfit._problem import Problem
-from hushfit._tails import edges_round, top_of
+from hushfit._optim.problem import Problem
+from hushfit._utils.arrays import Floats, Integers
+from hushfit.losses._codes import LOGISTIC, POISSON, SQUARED
 
 # Shares of the budget: a Hessian, a histogram and a step while approaching, and then at the end.
 _EARLY_HESSIAN, _EARLY_SIZES, _EARLY_STEP = 0.02, 0.005, 0.01

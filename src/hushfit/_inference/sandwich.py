@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from hushfit._arrays import Floats
-from hushfit._core.mechanisms import Noisy
-from hushfit._model import Uncertainty
+from hushfit._core.mechanisms.additive import Noisy
+from hushfit._model.model import Uncertainty
+from hushfit._utils.arrays import Floats
 
 _MOST_DOUBT = 0.42  # beyond it, a coefficient rests on directions that the Hessian does not show
 _LEAST_NOISE = 1e-3  # the rounding in a Hessian's sum

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import get_args
 
-from hushfit import _checks
-from hushfit._errors import BudgetExceeded, InputError, LedgerError
 from hushfit._ledger import store
 from hushfit._ledger.account import Account
 from hushfit._ledger.records import DEFAULT_DELTA, Budget, Entry, Rule, Terms, rounded_down
 from hushfit._ledger.summary import summary_lines
+from hushfit._utils import validation
+from hushfit.exceptions import BudgetExceeded, InputError, LedgerError
 
 
 class Ledger:
@@ -51,7 +51,7 @@ class Ledger:
         self._path = os.path.realpath(os.path.expanduser(path))
         wanted = None
         if epsilon is not None:
-            wanted = Budget(*_checks.budget(epsilon, 0.0 if delta is None else delta))
+            wanted = Budget(*validation.budget(epsilon, 0.0 if delta is None else delta))
             store.create_if_absent(self.path, Terms(secrets.token_hex(16), *wanted, rule or "auto"))
         self._terms = store.read(self.path).terms
         if wanted not in (None, self.budget) or rule not in (None, self._terms.rule):
@@ -99,7 +99,7 @@ class Ledger:
             How many such fits in a row will be accepted, if nothing else is charged.
         """
         account = self._account()
-        return account.repeats(account.default_fit(*_checks.budget(epsilon, delta)))
+        return account.repeats(account.default_fit(*validation.budget(epsilon, delta)))
 
     def summary(self) -> str:
         """The budget, what is used and left, and every charge, as `hushfit ledger show` says it."""
@@ -132,11 +132,11 @@ class Ledger:
             raise InputError(f"purpose must be text, not {type(purpose).__name__}")
         entry = Entry(
             time=datetime.now(UTC).isoformat(timespec="seconds"),
-            epsilon=_checks.positive("epsilon", epsilon),
-            delta=_checks.fraction("delta", delta),
-            mu=None if mu is None else _checks.positive("mu", mu),
-            extra_delta=_checks.fraction("extra_delta", extra_delta),
-            neighbors=_checks.neighbors(neighbors),
+            epsilon=validation.positive("epsilon", epsilon),
+            delta=validation.fraction("delta", delta),
+            mu=None if mu is None else validation.positive("mu", mu),
+            extra_delta=validation.fraction("extra_delta", extra_delta),
+            neighbors=validation.neighbors(neighbors),
             unit=str(unit),
             purpose=purpose.encode(errors="backslashreplace").decode(),
         )

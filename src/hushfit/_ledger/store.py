@@ -11,11 +11,11 @@ from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
-from hushfit._errors import LedgerError
 from hushfit._ledger.account import Account
 from hushfit._ledger.records import Entry, Price, Split, Terms
 from hushfit._ledger.rule import PricedAccount
 from hushfit._ledger.rule_v1 import SplitAccount
+from hushfit.exceptions import LedgerError
 
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"hush")

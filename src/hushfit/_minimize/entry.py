@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from hushfit._arrays import Floats
-from hushfit._core.sources import training_table
-from hushfit._errors import InputError
-from hushfit._fitting import Plan
+from hushfit._core.spec import Privacy
+from hushfit._data.sources.memory import training_table
 from hushfit._ledger import Ledger
 from hushfit._minimize.columns import declare_columns
 from hushfit._minimize.posing import pose
 from hushfit._minimize.units import is_free
-from hushfit._postponed import keeps_result
-from hushfit._privacy import Privacy
-from hushfit._problem import Objective
-from hushfit._receipt import Receipt
-from hushfit._schema import Label, Schema
+from hushfit._optim.problem import Objective
+from hushfit._pipeline.fit import Plan
+from hushfit._receipt.receipt import Receipt
+from hushfit._schema.columns import Label, Schema
+from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.constraints import Constraint, Unconstrained
+from hushfit.exceptions import InputError
 from hushfit.losses import GradientLoss, Loss, resolve_loss
 from hushfit.penalties import Penalty
 from hushfit.solvers import Solver

@@ -6,16 +6,16 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from hushfit._arrays import Floats
 from hushfit._core.queries import Metric, Sizes
-from hushfit._fitting import Fit
-from hushfit._layout import Layout, Target, reading_of, scale_of
 from hushfit._minimize.units import Units, choose_units
+from hushfit._optim.problem import Design, Objective, Problem
+from hushfit._pipeline.fit import Fit
 from hushfit._preprocess.histograms import quantile_of
 from hushfit._preprocess.learning import Learned, learn_schema
 from hushfit._preprocess.pace import Pace, Question
-from hushfit._problem import Design, Objective, Problem
-from hushfit._schema import Categorical, Measure
+from hushfit._schema.columns import Categorical, Measure
+from hushfit._schema.layout import Layout, Target, reading_of, scale_of
+from hushfit._utils.arrays import Floats
 from hushfit.losses import GradientLoss, Poisson
 
 _ROW_LENGTHS = Question(0.02, 0.02)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit._arrays import Floats
-from hushfit._layout import Scale, scale_of
-from hushfit._problem import Objective
-from hushfit._schema import LARGEST_BOUND, Measure
+from hushfit._optim.problem import Objective
+from hushfit._schema.columns import LARGEST_BOUND, Measure
+from hushfit._schema.layout import Scale, scale_of
+from hushfit._utils.arrays import Floats
 from hushfit.constraints import Box, Constraint, Hull, L1Ball, L2Ball, Simplex, Unconstrained
 from hushfit.losses import Distance, Huber, Quantile, Squared
 from hushfit.penalties import ElasticNet

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hushfit._arrays import Floats
 from hushfit._core.queries import ClassCounts, NewLevels
-from hushfit._errors import InputError
-from hushfit._limits import MAX_CLASSES
 from hushfit._preprocess.declared import NO_CLASSES_WITHOUT_DELTA
 from hushfit._preprocess.pace import SURE, Pace, Question, warn
 from hushfit._preprocess.text import LevelShares, learn_types
-from hushfit._schema import Boolean, Categorical, Column, Label, Numeric
+from hushfit._schema.columns import Boolean, Categorical, Column, Label, Numeric
+from hushfit._utils.arrays import Floats
+from hushfit._utils.limits import MAX_CLASSES
+from hushfit.exceptions import InputError
 
 _FIRST_LOOK = Question(0.03, 0.15, 0.4)
 _SECOND_LOOK = Question(0.003, 0.2, 0.6)

@@ -5,11 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hushfit._errors import InputError
-from hushfit._forms import fold
-from hushfit._header import TEXT_KINDS, Header, Kind
-from hushfit._limits import MAX_CLASSES, MAX_FACTOR
-from hushfit._schema import (
+from hushfit._schema.columns import (
     WIDEST_RANGE,
     Boolean,
     Categorical,
@@ -20,6 +16,10 @@ from hushfit._schema import (
     Schema,
     labels,
 )
+from hushfit._schema.header import TEXT_KINDS, Header, Kind
+from hushfit._schema.text import fold
+from hushfit._utils.limits import MAX_CLASSES, MAX_FACTOR
+from hushfit.exceptions import InputError
 
 NO_CLASSES_WITHOUT_DELTA = (
     "with delta=0 the class labels cannot be learned; declare them with classes= (--classes), or "

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_ndtr
 
-from hushfit._arrays import Flags, Floats
 from hushfit._core.queries.histograms import LOWEST_POWER, POWERS, ZERO_BIN
+from hushfit._utils.arrays import Flags, Floats
 
 _POWERS = np.arange(POWERS) + LOWEST_POWER
 _EDGES = 4.0 ** (_POWERS + 1)

@@ -2,9 +2,9 @@
 
 import math
 
-from hushfit._core.record_keys import NewKeys
-from hushfit._forms import fold
+from hushfit._core.queries.keys import NewKeys
 from hushfit._preprocess.pace import SURE, Pace, Question, warn
+from hushfit._schema.text import fold
 
 # Each look leaves out the keys that are known, so the next sees rarer ones.
 _LOOKS = Question(0.012, 0.08), Question(0.02, 0.02), Question(0.004, 0.08)

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from hushfit._arrays import Floats
 from hushfit._core.queries import GridCounts, Magnitudes
 from hushfit._core.queries.histograms import MISSING_BIN, ZERO_BIN
-from hushfit._layout import Reading, reading_of
 from hushfit._preprocess.histograms import Extent, extent_of, share_one_size
 from hushfit._preprocess.moments import moments_of
 from hushfit._preprocess.pace import SURE, Pace, Question
-from hushfit._schema import LARGEST_BOUND, Boolean, Measure
+from hushfit._schema.columns import LARGEST_BOUND, Boolean, Measure
+from hushfit._schema.layout import Reading, reading_of
+from hushfit._utils.arrays import Floats
 
 
 class Questions(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from hushfit._arrays import Floats
+from hushfit._utils.arrays import Floats
 
 _BLURRED = 60.0  # with fewer rows than so many deviations, a column is taken for a bell
 _STANDS, _CERTAIN = 3.5, 4.8  # deviations

@@ -3,9 +3,9 @@
 import numpy as np
 
 from hushfit._core.queries import Metric, Sizes
+from hushfit._optim.problem import Design
 from hushfit._preprocess.histograms import quantile_of
 from hushfit._preprocess.pace import Pace, Question
-from hushfit._problem import Design
 
 _NORMS = Question(0.03, 0.02)
 

@@ -5,12 +5,12 @@ import warnings
 from typing import NamedTuple
 
 from hushfit._core.curator import Curator
-from hushfit._core.mechanisms import Discovery, GaussianNoise, Noisy, ThresholdedNoise
+from hushfit._core.mechanisms.additive import Discovery, GaussianNoise, Noisy, ThresholdedNoise
 from hushfit._core.queries import Query, RowCount
 from hushfit._core.queries.counts import OpenQuery
-from hushfit._errors import DataWarning
-from hushfit._header import Header
-from hushfit._postponed import error_postponed
+from hushfit._schema.header import Header
+from hushfit._utils.deferred_warnings import error_postponed
+from hushfit.exceptions import DataWarning
 
 SURE = 5.0  # deviations above zero at which a noisy count is taken as real without question
 _MANY = 0.05  # the share of bad cells that is worth a warning

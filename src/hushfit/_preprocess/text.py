@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from hushfit._arrays import Floats
 from hushfit._core.queries import NewLevels, Survey
-from hushfit._errors import InputError
-from hushfit._forms import Form, fold
-from hushfit._limits import MAX_LEVELS
 from hushfit._preprocess.pace import Pace, Question, warn
-from hushfit._schema import Boolean, Categorical, Column, Date, Label, Numeric
+from hushfit._schema.columns import Boolean, Categorical, Column, Date, Label, Numeric
+from hushfit._schema.text import Form, fold
+from hushfit._utils.arrays import Floats
+from hushfit._utils.limits import MAX_LEVELS
+from hushfit.exceptions import InputError
 
 _SURVEY = Question(0.065, 0.12, 0.5)
 # Each look leaves out the levels that are known, so the next sees rarer ones.

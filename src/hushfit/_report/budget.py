@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from hushfit._arrays import Floats
-from hushfit._describe import Listing
-from hushfit._receipt import Receipt, Release, Stage
+from hushfit._receipt.receipt import Receipt, Release, Stage
+from hushfit._report.listings import Listing
+from hushfit._utils.arrays import Floats
 from hushfit.accounting import Accountant, Repeated, gaussian_mu
 from hushfit.accounting._search import gaussian_cost
 

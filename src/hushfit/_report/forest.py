@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushfit._inference.summary import summary_of
-from hushfit._layout import Feature
-from hushfit._model import Model
-from hushfit._schema import Boolean
+from hushfit._model.model import Model
+from hushfit._report.summary import summary_of
+from hushfit._schema.columns import Boolean
+from hushfit._schema.layout import Feature
 
 MOST_MARKS = 500
 _MOST_CLASSES = 10

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 import jinja2
 from markupsafe import Markup
 
-from hushfit._describe import Listing, coefficient_listing, plain, schema_listing
-from hushfit._inference.summary import NOTE, summary_of
-from hushfit._model import Model
-from hushfit._receipt import Receipt
+from hushfit._model.model import Model
+from hushfit._receipt.receipt import Receipt
+from hushfit._receipt.verify import by_position
 from hushfit._report.budget import attack_on, release_listing, spending
 from hushfit._report.forest import MOST_MARKS, forests
-from hushfit._verification import by_position
+from hushfit._report.listings import Listing, coefficient_listing, plain, schema_listing
+from hushfit._report.summary import NOTE, summary_of
 
 _LINES_IN_A_NOTEBOOK = 100
 _LINES_ON_A_PAGE = 5000

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit import _checks
-from hushfit._arrays import Floats
-from hushfit._checks import Neighbors
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
+from hushfit._utils.validation import Neighbors
 from hushfit.accounting._events import Event
 from hushfit.accounting._methods import methods
 from hushfit.accounting._numerics import UP, numbers_between
@@ -52,7 +52,7 @@ class Accountant:
     """
 
     def __init__(self, neighbors: Neighbors = "add_remove") -> None:
-        self._neighbors = _checks.neighbors(neighbors)
+        self._neighbors = validation.neighbors(neighbors)
         self._events: list[Event] = []
         self._counts: Counter[Event] = Counter()
         self._pricing: Pricing | None = None
@@ -90,12 +90,12 @@ class Accountant:
 
     def epsilon_by_method(self, delta: float) -> dict[str, float]:
         """The figure of each method that applies to these events."""
-        delta, pricing = _checks.fraction("delta", delta), self._priced()
+        delta, pricing = validation.fraction("delta", delta), self._priced()
         return {method: pricing.epsilon(method, delta) for method in pricing.methods}
 
     def delta_by_method(self, epsilon: float) -> dict[str, float]:
         """The figure of each method that applies to these events."""
-        epsilons, pricing = np.array([_checks.non_negative("epsilon", epsilon)]), self._priced()
+        epsilons, pricing = np.array([validation.non_negative("epsilon", epsilon)]), self._priced()
         return {method: float(pricing.deltas(method, epsilons)[0]) for method in pricing.methods}
 
     def delta_curve(self, epsilons: ArrayLike | None = None) -> tuple[Floats, Floats]:

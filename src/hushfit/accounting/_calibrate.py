@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-from hushfit import _checks
-from hushfit._checks import Neighbors
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit._utils.validation import Neighbors
 from hushfit.accounting._accountant import Pricing
 from hushfit.accounting._events import Event
 from hushfit.accounting._numerics import boundary, log_ratio
 from hushfit.accounting._tally import leaves
+from hushfit.exceptions import InputError
 
 _LEAST_NOISE, _MOST_NOISE = 1e-100, 1e100
 _TOLERANCE = 1e-11
@@ -30,10 +30,10 @@ def calibrate(
     More noise must not cost more. The result is a value that was priced and found within the
     target, so an `Accountant` given the same event agrees exactly.
     """
-    epsilon, delta = _checks.positive("epsilon", epsilon), _checks.fraction("delta", delta)
+    epsilon, delta = validation.positive("epsilon", epsilon), validation.fraction("delta", delta)
     if delta == 1:
         raise InputError("delta must be below 1, such as 1e-6; at 1 no noise is needed")
-    neighbors = _checks.neighbors(neighbors)
+    neighbors = validation.neighbors(neighbors)
 
     @cache
     def priced(noise: float) -> Pricing:

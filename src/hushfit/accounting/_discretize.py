@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushfit._arrays import Floats
+from hushfit._utils.arrays import Floats
 from hushfit.accounting._numerics import ULP, UP
 from hushfit.accounting._steps import Curve, Step
 

@@ -10,11 +10,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit._arrays import Floats
-from hushfit._checks import fraction, non_negative, positive
-from hushfit._errors import InputError
+from hushfit._utils.arrays import Floats
+from hushfit._utils.validation import fraction, non_negative, positive
 from hushfit.accounting._gaussian import gaussian_delta
 from hushfit.accounting._numerics import UP, numbers_between
+from hushfit.exceptions import InputError
 
 # Probabilities typed as decimals, such as 0.7 against 7 * 0.1, differ by rounding alone.
 _SLACK = 1e-12

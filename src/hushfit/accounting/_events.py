@@ -9,8 +9,8 @@ from typing import Literal, get_args
 
 import msgspec
 
-from hushfit._checks import fraction, non_negative, positive, whole
-from hushfit._errors import InputError
+from hushfit._utils.validation import fraction, non_negative, positive, whole
+from hushfit.exceptions import InputError
 
 Order = Literal["shuffled", "random_stop", "fixed"]
 

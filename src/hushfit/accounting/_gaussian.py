@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import erfcx
 
-from hushfit._checks import fraction, non_negative
+from hushfit._utils.validation import fraction, non_negative
 from hushfit.accounting._numerics import TINY, ULP, UP, boundary, least_epsilon, log_ratio
 
 _NARROW = 0.04

@@ -10,13 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from hushfit._arrays import Floats
-from hushfit._checks import non_negative
-from hushfit._errors import InputError
+from hushfit._utils.arrays import Floats
+from hushfit._utils.validation import non_negative
 from hushfit.accounting._events import HiddenEpochs, HiddenPass
 from hushfit.accounting._gaussian import gaussian_curve
 from hushfit.accounting._numerics import TINY, ULP, UP
 from hushfit.accounting._steps import Step, gaussian_step
+from hushfit.exceptions import InputError
 
 _ROUNDING = 1 + 1e-12
 _BUCKETS = 1500

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from hushfit import _checks
-from hushfit._checks import Neighbors
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit._utils.validation import Neighbors
 from hushfit.accounting._accountant import Accountant
 from hushfit.accounting._events import FixedSizeSampled, Laplace, PoissonSampled, Repeated
+from hushfit.exceptions import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,11 +25,11 @@ class LaplaceSGDAnalysis:
 def laplace_sgd_event(
     noise_multiplier: float, records: int, steps: int, batch: int, neighbors: Neighbors
 ) -> Repeated:
-    records, batch = _checks.whole("records", records), _checks.whole("batch", batch)
+    records, batch = validation.whole("records", records), validation.whole("batch", batch)
     if batch > records:
         raise InputError(f"batch must be at most records ({records})")
-    steps, noise = _checks.whole("steps", steps, 0), Laplace(noise_multiplier)
-    if _checks.neighbors(neighbors) == "replace":
+    steps, noise = validation.whole("steps", steps, 0), Laplace(noise_multiplier)
+    if validation.neighbors(neighbors) == "replace":
         return Repeated(FixedSizeSampled(noise, batch, records), steps)
     return Repeated(PoissonSampled(noise, batch / records), steps)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hushfit._arrays import Floats
+from hushfit._utils.arrays import Floats
 from hushfit.accounting._numerics import DOWN, TINY, ULP, UP
 
 

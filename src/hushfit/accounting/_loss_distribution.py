@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hushfit._arrays import Floats
+from hushfit._utils.arrays import Floats
 from hushfit.accounting._convolve import convolve, plan_window
 from hushfit.accounting._discretize import Outline
 from hushfit.accounting._lattice import LatticeCurve

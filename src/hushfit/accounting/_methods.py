@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import gammaln
 
-from hushfit._arrays import Floats
+from hushfit._utils.arrays import Floats
 from hushfit.accounting._gaussian import gaussian_epsilon
 from hushfit.accounting._lattice import LatticeCurve
 from hushfit.accounting._loss_distribution import LossDistribution

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
 
 ULP = sys.float_info.epsilon
 TINY = sys.float_info.min

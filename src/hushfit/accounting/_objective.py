@@ -11,7 +11,7 @@ import math
 import numpy as np
 from scipy.special import erf
 
-from hushfit._arrays import Floats
+from hushfit._utils.arrays import Floats
 from hushfit.accounting._gaussian import gaussian_curve
 from hushfit.accounting._numerics import UP
 from hushfit.accounting._steps import Step

@@ -3,8 +3,8 @@
 import io
 from pathlib import Path
 
-from hushfit._arrays import Floats
-from hushfit._atomic import write_atomically
+from hushfit._utils.arrays import Floats
+from hushfit._utils.atomic import write_atomically
 
 
 def save_curves(

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hushfit._arrays import Floats
+from hushfit._utils.arrays import Floats
 from hushfit.accounting._numerics import TINY
 
 Cumulant = Callable[[Floats], Floats]

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.special import gammaln, gammasgn, log_ndtr
 
-from hushfit._arrays import Floats
+from hushfit._utils.arrays import Floats
 from hushfit.accounting._gaussian import beyond
 from hushfit.accounting._numerics import DOWN, ULP, UP
 from hushfit.accounting._renyi import Cumulant

@@ -12,15 +12,15 @@ Given that none does, the runs follow P or Q, and their number is geometric with
 1 - (1 - 1/m)(1 - d) of stopping. Its mean is under m, and the bound grows with the mean.
 
 Here mu and d must bound every run that could occur, and not only the best.
-Guarded by tests/analyst/test_search.py, against dp-accounting and exact laws.
+Guarded by tests/evaluation/test_search.py, against dp-accounting and exact laws.
 """
 
 import math
 
 import numpy as np
 
-from hushfit._arrays import Floats
-from hushfit._checks import Neighbors
+from hushfit._utils.arrays import Floats
+from hushfit._utils.validation import Neighbors
 from hushfit.accounting._events import ApproximateDP, Event, Gaussian, GaussianDP
 from hushfit.accounting._renyi import renyi_epsilon
 from hushfit.accounting._tally import leaves

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushfit._arrays import Floats
+from hushfit._utils.arrays import Floats
 from hushfit.accounting._gaussian import gaussian_curve
 from hushfit.accounting._numerics import UP
 from hushfit.accounting._renyi import Cumulant, renyi_deltas

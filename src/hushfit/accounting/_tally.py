@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
-from hushfit._checks import Neighbors
-from hushfit._errors import InputError
+from hushfit._utils.validation import Neighbors
 from hushfit.accounting import _events as ev
 from hushfit.accounting import _sampling, _steps
 from hushfit.accounting._hidden import hidden_epochs_mu, hidden_pass_step
 from hushfit.accounting._numerics import TINY, UP
 from hushfit.accounting._objective import jacobian_cost, objective_step
 from hushfit.accounting._steps import Step
+from hushfit.exceptions import InputError
 
 Counted = list[tuple[Step, int]]
 

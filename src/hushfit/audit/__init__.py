@@ -1,6 +1,6 @@
 """Evidence that a guarantee holds: replays, statistical audits, and attacks. None is private."""
 
-from hushfit._core.replay import Fault
+from hushfit._core.replay.tape import Fault
 from hushfit.audit._attacks import (
     Record,
     membership_by_loss,

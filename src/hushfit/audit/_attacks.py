@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
-from hushfit import _checks
-from hushfit._arrays import Floats, Integers
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats, Integers
+from hushfit.exceptions import InputError
 
 
 class Record(NamedTuple):
@@ -54,7 +54,7 @@ def records_equal_to(
         raise InputError(
             f"each candidate must have {value.size} numbers, as the released value has"
         )
-    close = np.isclose(rows, value, rtol=_checks.non_negative("tolerance", tolerance), atol=0)
+    close = np.isclose(rows, value, rtol=validation.non_negative("tolerance", tolerance), atol=0)
     return np.flatnonzero(close.all(axis=1))
 
 
@@ -67,7 +67,7 @@ def support_vectors_among(model: Any, candidates: Any, *, tolerance: float = 1e-
     if margins.ndim != 1:
         raise InputError("the model must have two classes")
     return np.flatnonzero(
-        np.abs(np.abs(margins) - 1) <= _checks.non_negative("tolerance", tolerance)
+        np.abs(np.abs(margins) - 1) <= validation.non_negative("tolerance", tolerance)
     )
 
 
@@ -89,6 +89,6 @@ def reconstruct_record(model: Any, known: tuple[Any, Any], *, alpha: float = 0.0
         slopes = np.ravel(model.predict(X)) - np.ravel(y)
     slope = -slopes.sum()
     with np.errstate(divide="ignore", invalid="ignore"):
-        features = -(slopes @ rows + _checks.non_negative("alpha", alpha) * weights) / slope
+        features = -(slopes @ rows + validation.non_negative("alpha", alpha) * weights) / slope
         margin = features @ weights + np.ravel(model.intercept_)[0]
     return Record(features, float(slope < 0 if is_logistic else margin - slope))

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrc, betaincinv, expit, ndtri
 
-from hushfit import _checks
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit.exceptions import InputError
 
 
 def checked_risk(confidence: object) -> float:
     """The chance that a bound may be wrong."""
-    if not 0.5 <= (checked := _checks.fraction("confidence", confidence)) < 1:
+    if not 0.5 <= (checked := validation.fraction("confidence", confidence)) < 1:
         raise InputError(f"confidence must be from 0.5 to below 1, not {confidence!r}")
     return 1 - checked
 
 
 def _at_most(name: str, value: int, limit_name: str, limit: int) -> int:
-    if _checks.whole(name, value, least=0) > limit:
+    if validation.whole(name, value, least=0) > limit:
         raise InputError(f"{name} cannot exceed {limit_name} ({limit}), and is {value}")
     return int(value)
 
@@ -57,13 +57,13 @@ def epsilon_from_errors(
 
     The test, its threshold included, must have been fixed before those runs.
     """
-    runs, risk = _checks.whole("runs", runs), checked_risk(confidence)
+    runs, risk = validation.whole("runs", runs), checked_risk(confidence)
     errors = {"false_positives": false_positives, "false_negatives": false_negatives}
     first, second = (
         highest_rate(_at_most(name, count, "runs", runs), runs, risk)
         for name, count in errors.items()
     )
-    return float(epsilon_from_rates(first, second, _checks.fraction("delta", delta)))
+    return float(epsilon_from_rates(first, second, validation.fraction("delta", delta)))
 
 
 def epsilon_from_guesses(
@@ -74,9 +74,9 @@ def epsilon_from_guesses(
     The number of `guesses` must have been fixed beforehand (Steinke, Nasr, Jagielski 2023,
     Corollary 5.4).
     """
-    guesses = _at_most("guesses", guesses, "canaries", _checks.whole("canaries", canaries))
+    guesses = _at_most("guesses", guesses, "canaries", validation.whole("canaries", canaries))
     right = _at_most("right", right, "guesses", guesses)
-    failures, risk = 2 * canaries * _checks.fraction("delta", delta), checked_risk(confidence)
+    failures, risk = 2 * canaries * validation.fraction("delta", delta), checked_risk(confidence)
     if right == 0:
         return 0.0
     # The delta term can only lower the pure bound, which has a closed form.

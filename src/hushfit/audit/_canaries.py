@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from hushfit import _checks
-from hushfit._arrays import Flags, Floats
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit._utils.arrays import Flags, Floats
 from hushfit.audit._bounds import checked_risk, epsilon_from_guesses
 from hushfit.audit._result import Audit, curve_of
 from hushfit.audit._runs import Progress, Runner
+from hushfit.exceptions import InputError
 
 CanaryRelease = Callable[[Flags], ArrayLike]
 
@@ -33,7 +33,7 @@ class Claim(NamedTuple):
     @classmethod
     def checked(cls, epsilon: object, delta: object, confidence: float) -> "Claim":
         checked_risk(confidence)
-        budget = _checks.non_negative("epsilon", epsilon), _checks.fraction("delta", delta)
+        budget = validation.non_negative("epsilon", epsilon), validation.fraction("delta", delta)
         return cls(*budget, float(confidence))
 
 
@@ -87,8 +87,8 @@ def audit_canaries(
     then the highest scores are guessed to be included, and as many of the lowest not to be.
     """
     claim = Claim.checked(epsilon, delta, confidence)
-    canaries, runs = _checks.whole("canaries", canaries), _checks.whole("runs", runs)
-    if guesses is not None and _checks.whole("guesses", guesses) > canaries * runs:
+    canaries, runs = validation.whole("canaries", canaries), validation.whole("runs", runs)
+    if guesses is not None and validation.whole("guesses", guesses) > canaries * runs:
         raise InputError(f"guesses cannot exceed canaries times runs ({canaries * runs:,})")
     rng = generator_of(random_state)
     pilot_runs = pilot_runs_for(runs) if guesses is None else 0
@@ -102,7 +102,7 @@ def audit_canaries(
 
 
 def generator_of(random_state: int | None) -> np.random.Generator:
-    seed = None if random_state is None else _checks.whole("random_state", random_state, least=0)
+    seed = None if random_state is None else validation.whole("random_state", random_state, least=0)
     return np.random.default_rng(seed)
 
 

@@ -7,12 +7,12 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit import _checks
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
 from hushfit.audit._bounds import checked_risk, epsilon_from_rates, highest_rate, mu_from_rates
 from hushfit.audit._result import Audit, curve_of, errors_at
 from hushfit.audit._runs import Progress, Runner
+from hushfit.exceptions import InputError
 
 Data = TypeVar("Data")
 
@@ -37,8 +37,11 @@ def audit_pair(
     The tables must be neighbours in the claimed relation, and every call must draw fresh noise.
     `runs` calls on each table are counted; half as many again choose the test.
     """
-    epsilon, delta = _checks.non_negative("epsilon", epsilon), _checks.fraction("delta", delta)
-    runs, risk = _checks.whole("runs", runs), checked_risk(confidence)
+    epsilon, delta = (
+        validation.non_negative("epsilon", epsilon),
+        validation.fraction("delta", delta),
+    )
+    runs, risk = validation.whole("runs", runs), checked_risk(confidence)
     pilot_runs = max(2, runs // 2)
     runner = Runner(2 * (pilot_runs + runs), progress)
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from hushfit import _checks
-from hushfit._core.replay import Diverged, Fault, Tape
-from hushfit._core.replay_snapshots import Snapshot, first_difference, snapshot
-from hushfit._errors import HushfitError, InputError
-from hushfit._progress import listening
-from hushfit._receipt import Receipt, Release
-from hushfit._verification import verify
+from hushfit._core.replay.snapshots import Snapshot, first_difference, snapshot
+from hushfit._core.replay.tape import Diverged, Fault, Tape
+from hushfit._receipt.receipt import Receipt, Release
+from hushfit._receipt.verify import verify
+from hushfit._utils import validation
+from hushfit._utils.progress import listening
+from hushfit.exceptions import HushfitError, InputError
 
 Data = TypeVar("Data")
 
@@ -52,7 +52,7 @@ def replay(
     """
     if not callable(fit):
         raise InputError("fit must be a function of one table, such as lambda t: model.fit(*t)")
-    tape = Tape(_checks.whole("redraws", redraws, least=0))
+    tape = Tape(validation.whole("redraws", redraws, least=0))
     with tape.recording():
         first = _run(fit, table)
     faults = list(_receipt_faults(first.result, tape.lines))

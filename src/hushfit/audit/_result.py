@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hushfit._arrays import Floats
-from hushfit._atomic import write_atomically
-from hushfit._errors import InputError
-from hushfit._outputs import PICTURE, check_replaceable
+from hushfit._utils.arrays import Floats
+from hushfit._utils.atomic import write_atomically
+from hushfit._utils.outputs import PICTURE, check_replaceable
 from hushfit.accounting._tradeoff import tradeoff
+from hushfit.exceptions import InputError
 
 _PICTURES = (".png", ".svg", ".pdf")
 

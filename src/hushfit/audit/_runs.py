@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
 
 Progress = Callable[[int, int], object]  # runs done, and runs in all
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from hushfit import _checks
-from hushfit._arrays import Flags, Floats
-from hushfit._errors import DataWarning, InputError
-from hushfit._estimators.catalogue import estimator_named
 from hushfit._estimators.median import GeometricMedian
-from hushfit._schema import Categorical, Numeric, Schema
+from hushfit._estimators.registry import estimator_named
+from hushfit._schema.columns import Categorical, Numeric, Schema
+from hushfit._utils import validation
+from hushfit._utils.arrays import Flags, Floats
 from hushfit.audit._canaries import audit_canaries, generator_of
 from hushfit.audit._result import Audit
 from hushfit.audit._runs import Progress
+from hushfit.exceptions import DataWarning, InputError
 from hushfit.solvers import Solver
 from hushfit.solvers._registry import SOLVERS, resolve_solver
 
@@ -73,7 +73,7 @@ def audit_solver(
     `neighbors` is "add_remove" unless the solver needs "replace". The result's `setup` says what
     was run. See docs/audit.md.
     """
-    epsilon, delta = _checks.budget(epsilon, delta)
+    epsilon, delta = validation.budget(epsilon, delta)
     kind, method = estimator_named(str(model)), resolve_solver(solver)
     recipe = _RECIPES.get(method.name, _Recipe())
     if isinstance(solver, str):
@@ -83,7 +83,7 @@ def audit_solver(
     if canaries is None:
         is_median = kind is GeometricMedian
         canaries = min(recipe.canaries, _MEDIAN_CANARIES if is_median else _MOST_CANARIES)
-    if (canaries := _checks.whole("canaries", canaries)) > _MOST_CANARIES:
+    if (canaries := validation.whole("canaries", canaries)) > _MOST_CANARIES:
         raise InputError(f"canaries must be at most {_MOST_CANARIES:,}; raise runs instead")
     estimator = kind(epsilon=epsilon, delta=delta, neighbors=neighbors, solver=method)
     seeds = None if random_state is None else generator_of(random_state).spawn(1)[0]

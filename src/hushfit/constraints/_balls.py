@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit import _checks
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
 from hushfit.constraints import _codes, _widths
 from hushfit.constraints._base import Constraint, VertexList, finite_array
+from hushfit.exceptions import InputError
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class _Ball(Constraint):
     radius: float = 1.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "radius", _checks.positive("radius", self.radius))
+        object.__setattr__(self, "radius", validation.positive("radius", self.radius))
 
     def _parameters(self, d: int) -> Floats:
         return np.array([self.radius])

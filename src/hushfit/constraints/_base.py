@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit import _checks
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
 
 
 def finite_array(name: str, values: ArrayLike) -> Floats:
@@ -85,7 +85,7 @@ class Constraint(ABC):
     def contains(self, w: ArrayLike, *, tolerance: float = 1e-9) -> bool:
         """Whether projecting moves no entry by more than `tolerance` (relative, above size 1)."""
         point = self._point("w", w)
-        allowed = _checks.non_negative("tolerance", tolerance) * max(1.0, np.abs(point).max())
+        allowed = validation.non_negative("tolerance", tolerance) * max(1.0, np.abs(point).max())
         return bool(np.abs(self.project(point) - point).max() <= allowed)
 
     def intervals(self, d: int) -> tuple[Floats, Floats]:
@@ -119,7 +119,7 @@ class Constraint(ABC):
         )
 
     def _checked(self, d: int) -> int:
-        d = _checks.whole("d", d)
+        d = validation.whole("d", d)
         if self.dimension not in (None, d):
             raise InputError(
                 f"this {type(self).__name__} has {self.dimension} coordinates but there are {d} "
@@ -128,7 +128,7 @@ class Constraint(ABC):
         return d
 
     def _checked_index(self, index: int, d: int) -> int:
-        if _checks.whole("index", index, least=0) >= self.vertex_count(d):
+        if validation.whole("index", index, least=0) >= self.vertex_count(d):
             raise InputError(f"there is no vertex {index}; keep the index below vertex_count(d)")
         return int(index)
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
+from hushfit._utils.arrays import Floats
 from hushfit.constraints import _codes
 from hushfit.constraints._base import Constraint
+from hushfit.exceptions import InputError
 
 _Ends = float | Sequence[float] | Floats
 

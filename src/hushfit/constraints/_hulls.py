@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
+from hushfit._utils.arrays import Floats
 from hushfit.constraints import _codes, _widths
 from hushfit.constraints._base import VertexList, finite_array
+from hushfit.exceptions import InputError
 
 _BLOCK = 256
 _WIDTH_BLOCKS = 32

@@ -1,14 +1,14 @@
 """Euclidean projections and proximal steps, compiled so that sequential loops can call them.
 
 A set supplies `_code` and `_parameters(d)`. Nothing here raises, and every loop is capped.
-Guarded by tests/parts/test_constraints.py and test_penalties.py, against CVXPY.
+Guarded by tests/constraints/test_constraints.py and test_penalties.py, against CVXPY.
 """
 
 import math
 
 import numpy as np
 
-from hushfit._arrays import Floats, Integers, kernel
+from hushfit._utils.arrays import Floats, Integers, kernel
 from hushfit.constraints._codes import BOX, HULL, L1_BALL, L2_BALL, SIMPLEX
 
 _ROUNDING = 1e-13

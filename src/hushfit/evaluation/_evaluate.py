@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from hushfit._core.queries import Metric, Point
-from hushfit._core.table import Table
-from hushfit._errors import InputError
+from hushfit._core.spec import Privacy
+from hushfit._data.table.table import Table
 from hushfit._estimators.base import LinearModel, RandomState
-from hushfit._fitting import target_of
-from hushfit._layout import Layout, Target
 from hushfit._ledger import Ledger
-from hushfit._model import Model
-from hushfit._postponed import keeps_result
-from hushfit._privacy import Privacy
-from hushfit._weighting import table_with_units
+from hushfit._model.model import Model
+from hushfit._pipeline.fit import target_of
+from hushfit._pipeline.weights import table_with_units
+from hushfit._schema.layout import Layout, Target
+from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.evaluation._metrics import METRICS, Examiner
 from hushfit.evaluation._results import Evaluation
+from hushfit.exceptions import InputError
 from hushfit.losses import Hinge, Logistic, Loss, Multinomial, Poisson, Squared
 
 _COUNT_COST = 0.7

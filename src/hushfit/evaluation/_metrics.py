@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hushfit._budgeting.histograms import edges_round, top_of
 from hushfit._core.curator import Curator
-from hushfit._core.mechanisms import Noisy
+from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import Metric, Point
 from hushfit._core.queries.performance import Quantity, Tabulation
-from hushfit._tails import edges_round, top_of
 from hushfit.evaluation._results import CalibrationBin
 
 _LOOK = 0.3  # of a metric's share, for the histogram that sizes its sum

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any, NamedTuple
 
-from hushfit._describe import Listing
-from hushfit._receipt import Receipt
+from hushfit._receipt.receipt import Receipt
+from hushfit._report.listings import Listing
 
 
 class CalibrationBin(NamedTuple):

@@ -10,18 +10,18 @@ from msgspec.structs import replace
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from hushfit import _checks
-from hushfit._core.best_run import best_run
-from hushfit._errors import InputError, PrivacyWarning
+from hushfit._core.mechanisms.selection import best_run
+from hushfit._core.spec import Privacy, refuse_undrawable_noise
 from hushfit._estimators.base import LinearModel
-from hushfit._postponed import keeps_result
-from hushfit._privacy import Privacy, refuse_undrawable_noise
-from hushfit._receipt import Receipt, Stage
+from hushfit._receipt.receipt import Receipt, Stage
+from hushfit._utils import validation
+from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.accounting import gaussian_epsilon
 from hushfit.accounting._search import PURE_FACTOR, run_mu
 from hushfit.evaluation._evaluate import chosen_metrics, examine, suitable_metrics
 from hushfit.evaluation._metrics import METRICS
 from hushfit.evaluation._results import Search
+from hushfit.exceptions import InputError, PrivacyWarning
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -53,7 +53,7 @@ def search(
     if not isinstance(estimator, LinearModel) or y is None:
         raise InputError("a search needs a hushfit classifier or regressor, and the targets y")
     grid, whole = _grid(estimator, settings), estimator._privacy()
-    runs = 2 * len(grid) if mean_runs is None else _checks.whole("mean_runs", mean_runs, least=2)
+    runs = 2 * len(grid) if mean_runs is None else validation.whole("mean_runs", mean_runs, least=2)
     if runs > _MOST_RUNS:
         raise InputError(f"mean_runs may be {_MOST_RUNS:,} at most; give a lower one")
     # Classes that are not declared may turn out to be more than two.

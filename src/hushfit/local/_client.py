@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hushfit import _checks
-from hushfit._core.local_device import Device
-from hushfit._errors import InputError
+from hushfit._core.local.device import Device
 from hushfit._ledger import Ledger
+from hushfit._utils import validation
+from hushfit.exceptions import InputError
 from hushfit.local import _messages
 from hushfit.local._messages import MessageError
 
@@ -48,11 +48,14 @@ class Client:
         ledger: Ledger | None = None,
         random_state: int | None = None,
     ) -> None:
-        self._epsilon, self._seeded = _checks.positive("epsilon", epsilon), random_state is not None
+        self._epsilon, self._seeded = (
+            validation.positive("epsilon", epsilon),
+            random_state is not None,
+        )
         if ledger is not None and not isinstance(ledger, Ledger):
             raise InputError(f"ledger must be a hushfit.Ledger, not {type(ledger).__name__}")
         if budget is not None:
-            budget = _checks.positive("budget", budget)
+            budget = validation.positive("budget", budget)
             if budget < self._epsilon:
                 raise InputError(f"a budget of {budget:g} allows no report at epsilon {epsilon:g}")
         elif ledger is None:

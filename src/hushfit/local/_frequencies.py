@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hushfit import _local_mechanisms
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
-from hushfit._receipt import Receipt
+from hushfit._core.local import constants
+from hushfit._receipt.receipt import Receipt
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
 from hushfit.local import _messages
 from hushfit.local._messages import Level, MessageError
 from hushfit.local._survey import HEADER_BYTES, Survey
@@ -41,7 +41,7 @@ class FrequencyServer:
 
     def __init__(self, levels: Iterable[Level], *, epsilon: float) -> None:
         self._levels, self._survey = _declared(levels), Survey(epsilon, 1)
-        self._mechanism = _local_mechanisms.response(len(self._levels), epsilon)
+        self._mechanism = constants.response(len(self._levels), epsilon)
         self._counts = np.zeros(len(self._levels), np.int64)
 
     def request(self) -> bytes:

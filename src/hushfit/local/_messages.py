@@ -4,8 +4,8 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from hushfit._errors import InputError
-from hushfit._local_mechanisms import SphereName
+from hushfit._core.local.constants import SphereName
+from hushfit.exceptions import InputError
 from hushfit.losses import Loss, Multinomial, resolve_loss
 
 VERSION = 1

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit import _checks, _local_mechanisms
-from hushfit._arrays import Array, Floats
-from hushfit._errors import InputError
-from hushfit._loss_codes import POISSON_MARGIN_CAP
-from hushfit._receipt import Receipt
+from hushfit._core.local import constants
+from hushfit._receipt.receipt import Receipt
+from hushfit._utils import validation
+from hushfit._utils.arrays import Array, Floats
 from hushfit.constraints import Constraint, Unconstrained
 from hushfit.constraints._base import finite_array
+from hushfit.exceptions import InputError
 from hushfit.local import _messages
 from hushfit.local._messages import MessageError
 from hushfit.local._survey import HEADER_BYTES, Survey
 from hushfit.losses import Hinge, Logistic, Loss, Poisson, SmoothedHinge, resolve_loss
+from hushfit.losses._codes import POISSON_MARGIN_CAP
 from hushfit.penalties import L2, Penalty
 
 _BYTES_PER_NUMBER = 40
@@ -89,14 +90,14 @@ class Server:
         constraint: Constraint | None = None,
         penalty: Penalty | None = None,
         fit_intercept: bool = True,
-        mechanism: _local_mechanisms.SphereName = "privunit",
+        mechanism: constants.SphereName = "privunit",
         step_size: float | None = None,
         reports_per_client: int = 1,
     ) -> None:
-        self._loss, self._features = resolve_loss(loss), _checks.whole("features", features)
+        self._loss, self._features = resolve_loss(loss), validation.whole("features", features)
         self._settings = _messages.loss_settings(self._loss)
         self._survey = Survey(epsilon, reports_per_client)
-        self._clip, self._mechanism = _checks.positive("clip", clip), mechanism
+        self._clip, self._mechanism = validation.positive("clip", clip), mechanism
         if not isinstance(constraint, Constraint | None) or not isinstance(penalty, Penalty | None):
             raise InputError("take constraint from hushfit.constraints, penalty from its penalties")
         self._constraint, self._penalty = constraint or Unconstrained(), penalty or L2(0)
@@ -106,8 +107,8 @@ class Server:
         self._weights[:, :features] = self._constraint.centre(constrained).reshape(outputs, -1)
         if step_size is None:
             step_size = min(1.0, self._constraint.diameter(constrained) / 2) or 1.0
-        self._step_size = _checks.positive("step_size", step_size)
-        sphere = _local_mechanisms.sphere(mechanism, self._weights.size, self._survey.epsilon)
+        self._step_size = validation.positive("step_size", step_size)
+        sphere = constants.sphere(mechanism, self._weights.size, self._survey.epsilon)
         self._report_norm = self._clip / sphere.shrinkage
         self._directions, self._average = np.zeros(self._weights.size), self._weights.copy()
         self._reports, self._gradient_norms, self._total_emphasis = 0, 0.0, 0.0
@@ -133,7 +134,7 @@ class Server:
         message = _messages.decode(report, _messages.GradientReport, most_bytes)
         if len(message.direction) != size:
             raise MessageError(f"a direction needs {size} numbers, not {len(message.direction)}")
-        rounding = math.sqrt(size) * 10.0**-_local_mechanisms.REPORT_DECIMALS
+        rounding = math.sqrt(size) * 10.0**-constants.REPORT_DECIMALS
         if not abs(math.hypot(*message.direction) - 1) <= rounding:
             raise MessageError("a direction must have norm 1; this one was altered or forged")
         self._survey.accept(message)

@@ -4,10 +4,10 @@ import uuid
 from fractions import Fraction
 from typing import Any
 
-from hushfit import _checks
-from hushfit._errors import InputError
-from hushfit._receipt import Receipt, Release, Stage
+from hushfit._receipt.receipt import Receipt, Release, Stage
+from hushfit._utils import validation
 from hushfit.accounting import PureDP
+from hushfit.exceptions import InputError
 from hushfit.local import _messages
 from hushfit.local._messages import MessageError
 
@@ -16,8 +16,8 @@ HEADER_BYTES = 1024
 
 class Survey:
     def __init__(self, epsilon: float, reports_per_client: int) -> None:
-        self.epsilon = _checks.positive("epsilon", epsilon)
-        self._most = _checks.whole("reports_per_client", reports_per_client)
+        self.epsilon = validation.positive("epsilon", epsilon)
+        self._most = validation.whole("reports_per_client", reports_per_client)
         self._id, self._seeded = uuid.uuid4().hex, False
         self.round = 1
         self._nonces: set[str] = set()

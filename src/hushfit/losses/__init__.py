@@ -1,8 +1,8 @@
 """Losses, each written once on margins, with the constants that proofs need."""
 
-from hushfit._errors import InputError
+from hushfit.exceptions import InputError
 from hushfit.losses._base import Loss
-from hushfit.losses._own import GradientLoss, MarginLoss
+from hushfit.losses._custom import GradientLoss, MarginLoss
 from hushfit.losses._single_margin import (
     Hinge,
     Huber,

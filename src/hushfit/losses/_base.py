@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 
 from numpy.typing import ArrayLike
 
-from hushfit import _checks
-from hushfit._arrays import Floats
-from hushfit._loss_codes import NOT_COMPILED
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
+from hushfit.losses._codes import NOT_COMPILED
 
 
 def _bound(name: str, value: float) -> float:
-    return value if value == math.inf else _checks.non_negative(name, value)
+    return value if value == math.inf else validation.non_negative(name, value)
 
 
 def _product(first: float, second: float) -> float:
@@ -96,7 +96,7 @@ class Loss(ABC):
         not rest on a floor that was read from the rows: use an L2 penalty for that.
         """
         _, margin, _ = _checked(row_norm, weight_norm, target)
-        floor = _checks.non_negative("least_eigenvalue", least_eigenvalue)
+        floor = validation.non_negative("least_eigenvalue", least_eigenvalue)
         return floor * self._least_curvature(margin)
 
     def _largest_slope(self, margin: float, target: float) -> float:

@@ -1,7 +1,7 @@
 """Call a user's function on one row at a time, so that no row affects another or shows itself.
 
 Assumes that the function keeps no state, has no side effect and ends. This is no sandbox.
-Guarded by tests/own_losses/test_isolation.py.
+Guarded by tests/losses/test_isolation.py.
 """
 
 import threading
@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
 
 # Warning filters belong to the whole process, so only one thread may swap them at a time.
 _FILTERS = threading.RLock()

@@ -1,4 +1,4 @@
-"""The losses with one margin a row. Their formulas are in `hushfit._slopes`."""
+"""The losses with one margin a row. Their formulas are in `hushfit.losses._kernels`."""
 
 import math
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit import _checks, _loss_codes
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
+from hushfit.losses import _codes
 from hushfit.losses._base import Loss
 
 
@@ -20,7 +21,9 @@ class _Compiled(Loss):
         return self._derivatives(1, margins, y)
 
     def _derivatives(self, order: int, margins: ArrayLike, y: ArrayLike) -> Floats:
-        from hushfit import _slopes  # Numba is slow to import, and naming a loss does not need it.
+        from hushfit.losses import (
+            _kernels,  # Numba is slow to import, and naming a loss does not need it.
+        )
 
         at, targets = np.asarray(margins, np.float64), np.asarray(y, np.float64)
         if at.ndim and targets.ndim and at.shape != targets.shape:
@@ -28,7 +31,7 @@ class _Compiled(Loss):
                 f"margins of shape {at.shape} need y of that shape, not {targets.shape}"
             )
         at, targets = np.broadcast_arrays(at, targets)
-        flat = _slopes.derivatives(
+        flat = _kernels.derivatives(
             order, self._code, self._parameter, at.flatten(), targets.flatten()
         )
         return flat.reshape(at.shape)
@@ -39,7 +42,7 @@ class Squared(_Compiled):
     """(margin - y)^2 / 2."""
 
     name = "squared"
-    _code = _loss_codes.SQUARED
+    _code = _codes.SQUARED
 
     @property
     def curvature_bound(self) -> float:
@@ -57,7 +60,7 @@ class Logistic(_Compiled):
     """log(1 + exp(margin)) - y margin, for y in {0, 1}."""
 
     name = "logistic"
-    _code = _loss_codes.LOGISTIC
+    _code = _codes.LOGISTIC
 
     @property
     def slope_bound(self) -> float:
@@ -77,7 +80,7 @@ class Hinge(_Compiled):
 
     name = "hinge"
     is_smooth = False
-    _code = _loss_codes.HINGE
+    _code = _codes.HINGE
 
     @property
     def slope_bound(self) -> float:
@@ -91,10 +94,10 @@ class SmoothedHinge(_Compiled):
     width: float = 0.5
 
     name = "smoothed_hinge"
-    _code = _loss_codes.SMOOTHED_HINGE
+    _code = _codes.SMOOTHED_HINGE
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "width", _checks.positive("width", self.width))
+        object.__setattr__(self, "width", validation.positive("width", self.width))
 
     @property
     def _parameter(self) -> float:
@@ -116,10 +119,10 @@ class Huber(_Compiled):
     threshold: float = 1.0
 
     name = "huber"
-    _code = _loss_codes.HUBER
+    _code = _codes.HUBER
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "threshold", _checks.positive("threshold", self.threshold))
+        object.__setattr__(self, "threshold", validation.positive("threshold", self.threshold))
 
     @property
     def _parameter(self) -> float:
@@ -145,10 +148,10 @@ class Quantile(_Compiled):
 
     name = "quantile"
     is_smooth = False
-    _code = _loss_codes.QUANTILE
+    _code = _codes.QUANTILE
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "quantile", _checks.fraction("quantile", self.quantile))
+        object.__setattr__(self, "quantile", validation.fraction("quantile", self.quantile))
         if self.quantile in (0, 1):
             raise InputError(f"quantile must be above 0 and below 1, not {self.quantile:g}")
 
@@ -166,13 +169,13 @@ class Poisson(_Compiled):
     """exp(margin) - y margin, for y of zero or more. It is linear beyond a margin of 300."""
 
     name = "poisson"
-    _code = _loss_codes.POISSON
+    _code = _codes.POISSON
 
     def _largest_slope(self, margin: float, target: float) -> float:
         return max(self._largest_curvature(margin), target - math.exp(-margin))
 
     def _largest_curvature(self, margin: float) -> float:
-        return math.exp(margin) if margin <= _loss_codes.POISSON_MARGIN_CAP else math.inf
+        return math.exp(margin) if margin <= _codes.POISSON_MARGIN_CAP else math.inf
 
     def _least_curvature(self, margin: float) -> float:
         return 1 / self._largest_curvature(margin)

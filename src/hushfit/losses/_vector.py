@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit import _checks, _loss_codes
-from hushfit._arrays import Floats
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
+from hushfit.losses import _codes
 from hushfit.losses._base import Loss
 
 
@@ -19,10 +20,10 @@ class Multinomial(Loss):
     classes: int
 
     name = "multinomial"
-    _code = _loss_codes.MULTINOMIAL
+    _code = _codes.MULTINOMIAL
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "classes", _checks.whole("classes", self.classes, least=2))
+        object.__setattr__(self, "classes", validation.whole("classes", self.classes, least=2))
 
     @property
     def outputs(self) -> int:
@@ -43,13 +44,15 @@ class Multinomial(Loss):
         return self._values_and_slopes(margins, y)[1]
 
     def _values_and_slopes(self, margins: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
-        from hushfit import _slopes  # Numba is slow to import, and naming a loss does not need it.
+        from hushfit.losses import (
+            _kernels,  # Numba is slow to import, and naming a loss does not need it.
+        )
 
         slopes, labels = np.array(margins, np.float64, order="C"), np.asarray(y, np.float64)
         if slopes.shape != (expected := (*labels.shape, self.classes)):
             raise InputError(f"margins must have shape {expected} for this y, not {slopes.shape}")
         rows = slopes.reshape(-1, self.classes)
-        values = _slopes.multinomial_rows_in_place(rows, labels.flatten())
+        values = _kernels.multinomial_rows_in_place(rows, labels.flatten())
         return values.reshape(labels.shape), slopes
 
 
@@ -63,7 +66,7 @@ class Distance(Loss):
     name = "distance"
     is_margin = False
     is_smooth = False
-    _code = _loss_codes.DISTANCE
+    _code = _codes.DISTANCE
 
     @property
     def slope_bound(self) -> float:

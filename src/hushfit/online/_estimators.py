@@ -9,19 +9,19 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from hushfit import _checks
-from hushfit._arrays import Array, Floats
-from hushfit._core.sources import training_table
-from hushfit._errors import InputError
+from hushfit._core.spec import Privacy
+from hushfit._data.sources.memory import training_table
 from hushfit._estimators.arguments import with_arguments
 from hushfit._estimators.base import RandomState, SchemaArgument
 from hushfit._estimators.classifiers import LogisticRegression
 from hushfit._estimators.regressors import LinearRegression
-from hushfit._fitting import declare
 from hushfit._ledger import Ledger
-from hushfit._postponed import keeps_result
-from hushfit._privacy import Privacy
-from hushfit._schema import Label, Schema, labels
+from hushfit._pipeline.fit import declare
+from hushfit._schema.columns import Label, Schema, labels
+from hushfit._utils import validation
+from hushfit._utils.arrays import Array, Floats
+from hushfit._utils.deferred_warnings import keeps_result
+from hushfit.exceptions import InputError
 from hushfit.online._state import Settings, StateError, StateFile
 from hushfit.online._stream import Stream, dense
 
@@ -39,9 +39,9 @@ _PUBLISHED = (
 
 
 def _size(name: str, value: object) -> float | None:
-    if value is not None and not 1e-30 <= _checks.positive(name, value) <= 1e30:
+    if value is not None and not 1e-30 <= validation.positive(name, value) <= 1e30:
         raise InputError(f"{name} must be between 1e-30 and 1e+30, not {value!r}")
-    return None if value is None else _checks.positive(name, value)
+    return None if value is None else validation.positive(name, value)
 
 
 def _flag(name: str, value: object) -> bool:
@@ -70,14 +70,14 @@ class _Online(BaseEstimator):  # type: ignore[misc]
     _published: ClassVar[type[LogisticRegression | LinearRegression]]
 
     def _settings(self) -> Settings:
-        if _checks.whole("horizon", self.horizon) > _MOST_BATCHES:
+        if validation.whole("horizon", self.horizon) > _MOST_BATCHES:
             raise InputError(f"horizon must be at most {_MOST_BATCHES:,} batches")
         return Settings(
             role=self._role,
             horizon=int(self.horizon),
-            epsilon=_checks.positive("epsilon", self.epsilon),
-            delta=_checks.fraction("delta", self.delta),
-            neighbors=_checks.neighbors(self.neighbors),
+            epsilon=validation.positive("epsilon", self.epsilon),
+            delta=validation.fraction("delta", self.delta),
+            neighbors=validation.neighbors(self.neighbors),
             fit_intercept=_flag("fit_intercept", self.fit_intercept),
             radius=_size("radius", self.radius),
             regularization=_size("regularization", self.regularization),

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from hushfit._core.mechanisms import Noisy
+from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import ClippedGradient, Metric, Point
-from hushfit._fitting import target_of
-from hushfit._model import Model
-from hushfit._problem import Design
+from hushfit._model.model import Model
+from hushfit._optim.problem import Design
+from hushfit._pipeline.fit import target_of
 from hushfit.losses import Logistic, Loss, Multinomial, Squared
 from hushfit.online._state import Position, Settings
 

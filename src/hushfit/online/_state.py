@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 import msgspec
 
-from hushfit._checks import Neighbors
-from hushfit._core.tree import Tree
-from hushfit._errors import HushfitError, InputError
+from hushfit._core.mechanisms.tree import Tree
 from hushfit._ledger.store import existing_file_uri
-from hushfit._model import Model
+from hushfit._model.model import Model
+from hushfit._utils.validation import Neighbors
+from hushfit.exceptions import HushfitError, InputError
 
 FORMAT_VERSION = 1
 

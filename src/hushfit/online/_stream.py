@@ -11,24 +11,33 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from hushfit._core.allowances import Budget, Planned
 from hushfit._core.curator import Curator, open_curator
+from hushfit._core.filters import Budget, Planned
+from hushfit._core.mechanisms.tree import Tree
 from hushfit._core.queries import RowCount
-from hushfit._core.sources import matching_table
-from hushfit._core.table import Table
-from hushfit._core.tree import Tree
-from hushfit._errors import BudgetExceeded, InputError
-from hushfit._layout import Layout
-from hushfit._model import Model
-from hushfit._postponed import error_postponed
+from hushfit._core.spec import Privacy
+from hushfit._data.sources.memory import matching_table
+from hushfit._data.table.table import Table
+from hushfit._model.model import Model
 from hushfit._preprocess.declared import lacks_levels, refuse_empty_model, refuse_unnamed_levels
 from hushfit._preprocess.learning import learn_schema
 from hushfit._preprocess.measures import Estimate, completed
 from hushfit._preprocess.pace import Pace
-from hushfit._privacy import Privacy
-from hushfit._receipt import Receipt, Release
-from hushfit._runs import unpaid
-from hushfit._schema import Boolean, Categorical, Column, Date, Ignore, Measure, Numeric, Schema
+from hushfit._receipt.multi_answer import unpaid
+from hushfit._receipt.receipt import Receipt, Release
+from hushfit._schema.columns import (
+    Boolean,
+    Categorical,
+    Column,
+    Date,
+    Ignore,
+    Measure,
+    Numeric,
+    Schema,
+)
+from hushfit._schema.layout import Layout
+from hushfit._utils.deferred_warnings import error_postponed
+from hushfit.exceptions import BudgetExceeded, InputError
 from hushfit.online._leader import Leader
 from hushfit.online._state import Settings, State, StateError, StateFile
 

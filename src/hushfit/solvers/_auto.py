@@ -2,14 +2,14 @@
 
 import dataclasses
 
-from hushfit._arrays import Floats
 from hushfit._core.curator import Curator
-from hushfit._newton import descend
-from hushfit._problem import Problem
+from hushfit._optim.problem import Problem
+from hushfit._utils.arrays import Floats
 from hushfit.constraints import Unconstrained
 from hushfit.losses import MarginLoss
 from hushfit.solvers._base import Solver
-from hushfit.solvers._noisy_gd import NoisyGD
+from hushfit.solvers._gradient.gd import NoisyGD
+from hushfit.solvers._newton import descend
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, Literal
 
-from hushfit._arrays import Floats
 from hushfit._core.curator import Curator
-from hushfit._errors import InputError
-from hushfit._problem import Problem
+from hushfit._optim.problem import Problem
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
 from hushfit.solvers._needs import Needs, Request
 
 __all__ = ["Needs", "Request", "Rule", "Solver"]

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from hushfit._arrays import Floats
-from hushfit._problem import Objective
-from hushfit._proximal import descend, prox_of
+from hushfit._optim.problem import Objective
+from hushfit._optim.proximal import descend, prox_of
+from hushfit._utils.arrays import Floats
 from hushfit.constraints import Box, Constraint, Hull, L1Ball, L2Ball, Unconstrained
 from hushfit.penalties import L1, L2
 

@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Literal
 
-from hushfit._checks import Neighbors
-from hushfit._header import Header
-from hushfit._loss_codes import NOT_COMPILED
-from hushfit._problem import Objective
+from hushfit._optim.problem import Objective
+from hushfit._schema.header import Header
+from hushfit._utils.validation import Neighbors
 from hushfit.constraints import Constraint, Unconstrained
 from hushfit.losses import Loss
+from hushfit.losses._codes import NOT_COMPILED
 
 LossProperty = Literal["built_in", "convex", "smooth", "margin", "one_margin"]
 SetProperty = Literal["any", "bounded", "polytope"]

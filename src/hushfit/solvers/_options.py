@@ -2,37 +2,37 @@
 
 from collections.abc import Callable
 
-from hushfit import _checks
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit.exceptions import InputError
 
 _LEAST_SIZE, _MOST_SIZE = 1e-30, 1e30
 _MOST_STEPS = 10**12
 
 
 def _size(name: str, value: object) -> float:
-    if not _LEAST_SIZE <= (size := _checks.positive(name, value)) <= _MOST_SIZE:
+    if not _LEAST_SIZE <= (size := validation.positive(name, value)) <= _MOST_SIZE:
         raise InputError(f"{name} must be between {_LEAST_SIZE:g} and {_MOST_SIZE:g}, not {size:g}")
     return size
 
 
 def _steps(name: str, value: object) -> int:
-    if (steps := _checks.whole(name, value)) > _MOST_STEPS:
+    if (steps := validation.whole(name, value)) > _MOST_STEPS:
         raise InputError(f"{name} must be at most {_MOST_STEPS:.0e}, not {steps}")
     return steps
 
 
 def _momentum(name: str, value: object) -> float:
-    if (momentum := _checks.fraction(name, value)) == 1:
+    if (momentum := validation.fraction(name, value)) == 1:
         raise InputError(f"{name} must be below 1, such as 0.9")
     return momentum
 
 
 def _rate(name: str, value: object) -> float:
-    return _checks.fraction(name, _checks.positive(name, value))
+    return validation.fraction(name, validation.positive(name, value))
 
 
 def _share(name: str, value: object) -> float:
-    return float(value) if isinstance(value, bool) else _checks.fraction(name, value)
+    return float(value) if isinstance(value, bool) else validation.fraction(name, value)
 
 
 _CHECKS: dict[str, Callable[[str, object], object]] = {

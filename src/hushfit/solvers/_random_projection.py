@@ -5,16 +5,16 @@ import math
 
 import numpy as np
 
-from hushfit import _checks
-from hushfit._arrays import Floats
 from hushfit._core.curator import Curator
-from hushfit._core.projection import Projection
-from hushfit._header import Kind
-from hushfit._problem import Design, Objective, Problem
+from hushfit._data.encoding.projection import Projection
+from hushfit._optim.problem import Design, Objective, Problem
+from hushfit._schema.header import Kind
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
 from hushfit.constraints import Box, Hull, Unconstrained
 from hushfit.solvers._base import Needs, Request, Rule, Solver
+from hushfit.solvers._calibration import is_pure, precision
 from hushfit.solvers._lifting import has_vertex_list, lifted, projected, random_matrix
-from hushfit.solvers._spending import is_pure, precision
 
 _LONGEST_IMAGE = 8.0  # in typical ones
 _MOST_DIMENSIONS = 512  # by default
@@ -48,9 +48,9 @@ class RandomProjection(Solver):
         from hushfit.solvers._registry import resolve_solver  # The registry imports this module.
 
         object.__setattr__(self, "inner", resolve_solver(self.inner))
-        _checks.whole("matrix_seed", self.matrix_seed, least=0)
+        validation.whole("matrix_seed", self.matrix_seed, least=0)
         if self.dimension is not None:
-            _checks.whole("dimension", self.dimension)
+            validation.whole("dimension", self.dimension)
 
     @property
     def _inner(self) -> Solver:

@@ -1,16 +1,16 @@
 """Solvers by name."""
 
-from hushfit._errors import InputError
+from hushfit.exceptions import InputError
 from hushfit.solvers._auto import Auto
 from hushfit.solvers._base import Request, Solver
-from hushfit.solvers._exponential import Exponential
-from hushfit.solvers._frank_wolfe import FrankWolfe
-from hushfit.solvers._mirror_descent import MirrorDescent
-from hushfit.solvers._noisy_gd import NoisyGD
-from hushfit.solvers._noisy_sgd import LaplaceSGD, NoisySGD
-from hushfit.solvers._objective_perturbation import ObjectivePerturbation
-from hushfit.solvers._output_perturbation import OutputPerturbation
-from hushfit.solvers._pnsgd import PNSGD
+from hushfit.solvers._erm.exponential import Exponential
+from hushfit.solvers._erm.objective import ObjectivePerturbation
+from hushfit.solvers._erm.output import OutputPerturbation
+from hushfit.solvers._erm.pnsgd import PNSGD
+from hushfit.solvers._gradient.frank_wolfe import FrankWolfe
+from hushfit.solvers._gradient.gd import NoisyGD
+from hushfit.solvers._gradient.mirror_descent import MirrorDescent
+from hushfit.solvers._gradient.sgd import LaplaceSGD, NoisySGD
 from hushfit.solvers._random_projection import RandomProjection
 
 SOLVERS: dict[str, type[Solver]] = {

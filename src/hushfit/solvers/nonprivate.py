@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit import _checks
-from hushfit._arrays import Floats, Integers, kernel
-from hushfit._errors import InputError
-from hushfit._loss_codes import NOT_COMPILED
-from hushfit._proximal import prox_of
-from hushfit._row_steps import proximal_step, row_gradient
+from hushfit._optim.proximal import prox_of
+from hushfit._optim.sgd_step import proximal_step, row_gradient
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats, Integers, kernel
 from hushfit.constraints import Constraint, Unconstrained
 from hushfit.constraints._base import finite_array
+from hushfit.exceptions import InputError
 from hushfit.losses import Distance, Loss, resolve_loss
+from hushfit.losses._codes import NOT_COMPILED
 from hushfit.penalties import L2, Penalty
+from hushfit.solvers._gradient.steppers import Course, Euclidean
 from hushfit.solvers._options import averaged_steps
-from hushfit.solvers._stepping import Course, Euclidean
 
 __all__ = ["gradient_descent", "stochastic_gradient_descent"]
 
@@ -42,7 +42,7 @@ def gradient_descent(
 ) -> Floats:
     """NOT PRIVATE. The weights after `NoisyGD`'s steps on the exact mean gradient."""
     task = _Task(loss, X, y, constraint, penalty, steps, step_size, average)
-    if _checks.fraction("momentum", momentum) == 1:
+    if validation.fraction("momentum", momentum) == 1:
         raise InputError("momentum must be below 1, such as 0.9")
     prox = prox_of(task.penalty, task.region, np.ones(task.start.shape[1], bool))
     course = Course(steps, step_size, momentum, 0.0, 0.0)
@@ -131,9 +131,9 @@ class _Task:
         if self.loss.name == "logistic":
             self.y = self.y.clip(0.0, 1.0)
         if step_size is not None:
-            _checks.positive("step_size", step_size)
-        share = _checks.fraction("average", float(average) if average in (0, 1) else average)
-        self.averaged = averaged_steps(share, _checks.whole("steps", steps))
+            validation.positive("step_size", step_size)
+        share = validation.fraction("average", float(average) if average in (0, 1) else average)
+        self.averaged = averaged_steps(share, validation.whole("steps", steps))
         self.start = self.region.project(np.zeros((self.loss.outputs, self.X.shape[1])))
         entry = float(np.sqrt(np.mean(self.X**2))) or 1.0
         margin = float(np.sqrt(np.mean(self.y**2))) or 1.0

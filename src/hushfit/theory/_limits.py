@@ -5,9 +5,10 @@ Guarded by tests/theory/test_figures.py.
 
 import math
 
-from hushfit import _checks, _local_mechanisms
-from hushfit._errors import InputError
+from hushfit._core.local import constants as _local_mechanisms
+from hushfit._utils import validation
 from hushfit.constraints import Hull, L2Ball
+from hushfit.exceptions import InputError
 from hushfit.theory._figures import Figure, Kind
 from hushfit.theory._problem import Constants, Problem
 
@@ -35,7 +36,7 @@ def lower_bound(
     Bassily, Smith and Thakurta (2014). A linear model or a narrow set, such as an L1 ball, can be
     easier. `population` adds the error of sampling (Bassily, Feldman, Talwar and Thakurta 2019).
     """
-    c, modulus = Constants(problem), _checks.non_negative("strong_convexity", strong_convexity)
+    c, modulus = Constants(problem), validation.non_negative("strong_convexity", strong_convexity)
     span = min(c.diameter, 2 * c.best_norm)
     hardness = min(c.size, math.sqrt(-c.size * math.log(c.delta)) if c.delta else math.inf)
     share = min(1.0, hardness / (c.n * c.epsilon))
@@ -69,7 +70,7 @@ def online_regret(problem: Problem, *, batch: int = 1) -> Figure:
     (Kairouz et al. 2021). Trees are proved for replacing a row, whatever `neighbors` says.
     """
     c = _convex_constants(problem)
-    height = math.ceil(c.n / _checks.whole("batch", batch)).bit_length()
+    height = math.ceil(c.n / validation.whole("batch", batch)).bit_length()
     if c.delta:
         noise = 2 * height * math.sqrt(c.size) / c.mu
     else:
@@ -89,8 +90,8 @@ def local_excess_risk(problem: Problem) -> Figure:
 def many_problems_excess_risk(problem: Problem, *, problems: int, domain_size: int) -> Figure:
     """The worst excess risk over many such problems, by multiplicative weights (Ullman 2015)."""
     c = _convex_constants(problem)
-    entropy = math.log(_checks.whole("domain_size", domain_size, least=2))
-    each = max(math.log(_checks.whole("problems", problems)), math.sqrt(c.size))
+    entropy = math.log(validation.whole("domain_size", domain_size, least=2))
+    each = max(math.log(validation.whole("problems", problems)), math.sqrt(c.size))
     share = min(1.0, math.sqrt(math.sqrt(entropy) * each / (c.n * c.epsilon)))
     return Figure(c.loss_range * share, "rate", "under replace, with delta above 0")
 
@@ -102,8 +103,8 @@ def many_problems_updates(problem: Problem, *, excess: float, domain_size: int) 
     nearer to the table's in relative entropy, from log(domain_size) at most.
     """
     c = _convex_constants(problem)
-    entropy = math.log(_checks.whole("domain_size", domain_size, least=2))
-    slowness = 4 * c.loss_range / _checks.positive("excess", excess)
+    entropy = math.log(validation.whole("domain_size", domain_size, least=2))
+    slowness = 4 * c.loss_range / validation.positive("excess", excess)
     updates = 2 * entropy * slowness * slowness
     rate = 1 / slowness if slowness else math.inf
     note = f"at a learning rate of {rate:.6g}, if no test or answer errs by over excess / 4"

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from hushfit import _proximal
-from hushfit._arrays import Floats
+from hushfit._optim import proximal
+from hushfit._utils.arrays import Floats
 from hushfit.constraints import L2Ball, Unconstrained
 from hushfit.losses import Hinge, Logistic, Multinomial, Poisson, SmoothedHinge
 from hushfit.theory._problem import Constants
@@ -67,8 +67,8 @@ class MadeUp:
         def gradient(weights: Floats) -> Floats:
             return np.atleast_2d(loss.slope(self._margins(weights), y).T @ self.X / len(y))
 
-        prox = _proximal.prox_of(None, self._region, np.ones(self.shape[1], bool))
+        prox = proximal.prox_of(None, self._region, np.ones(self.shape[1], bool))
         start = np.zeros(self.shape)
         tolerance = _TOLERANCE * float(np.linalg.norm(gradient(start)))
         with np.errstate(all="ignore"):
-            return self.risk(_proximal.descend(gradient, prox, start, tolerance)[0])
+            return self.risk(proximal.descend(gradient, prox, start, tolerance)[0])

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from hushfit import _checks
-from hushfit._checks import Neighbors
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit._utils.validation import Neighbors
 from hushfit.accounting import ZCDP, calibrate, gaussian_mu
 from hushfit.constraints import Constraint, Unconstrained
+from hushfit.exceptions import InputError
 from hushfit.losses import Loss, resolve_loss
 
 
@@ -42,20 +42,20 @@ class Problem:
     weight_norm: float | None = None
 
     def __post_init__(self) -> None:
-        epsilon, delta = _checks.budget(self.epsilon, self.delta)
+        epsilon, delta = validation.budget(self.epsilon, self.delta)
         checked: dict[str, object] = {
-            "n": _checks.whole("n", self.n),
-            "d": _checks.whole("d", self.d),
+            "n": validation.whole("n", self.n),
+            "d": validation.whole("d", self.d),
             "loss": resolve_loss(self.loss),
             "epsilon": epsilon,
             "delta": delta,
-            "neighbors": _checks.neighbors(self.neighbors),
-            "row_norm": _checks.positive("row_norm", self.row_norm),
-            "target": _checks.non_negative("target", self.target),
+            "neighbors": validation.neighbors(self.neighbors),
+            "row_norm": validation.positive("row_norm", self.row_norm),
+            "target": validation.non_negative("target", self.target),
         }
         for name in ("entry_bound", "weight_norm"):
             if getattr(self, name) is not None:
-                checked[name] = _checks.positive(name, getattr(self, name))
+                checked[name] = validation.positive(name, getattr(self, name))
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         if not isinstance(self.constraint, Constraint | None):

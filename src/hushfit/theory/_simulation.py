@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hushfit import _checks
-from hushfit._errors import DataWarning, InputError
-from hushfit._schema import Numeric, Schema
+from hushfit._schema.columns import Numeric, Schema
+from hushfit._utils import validation
+from hushfit.exceptions import DataWarning, InputError
 from hushfit.theory._figures import Figure
 from hushfit.theory._made_up import CLASSIFYING, MadeUp
 from hushfit.theory._problem import Constants, Problem
@@ -47,7 +47,7 @@ def simulate(problem: Problem, solver: "str | Solver" = "auto", *, repeats: int 
     """
     from hushfit._minimize import minimize
 
-    c, repeats = Constants(problem), _checks.whole("repeats", repeats)
+    c, repeats = Constants(problem), validation.whole("repeats", repeats)
     if not c.loss.is_convex:
         raise InputError("only a built-in loss can be simulated; choose one")
     if c.n * c.size > MOST_CELLS:
@@ -99,7 +99,7 @@ def rows_needed(
     problem: Problem, excess: float, solver: "str | Solver" = "auto", *, repeats: int = 3
 ) -> Figure:
     """About how many rows bring `simulate` down to `excess`. It is infinite if out of reach."""
-    wanted = _checks.positive("excess", excess)
+    wanted = validation.positive("excess", excess)
     most = max(_LEAST_ROWS, MOST_CELLS // Constants(problem).size)
 
     def good(n: float) -> bool:
@@ -114,7 +114,7 @@ def epsilon_needed(
     problem: Problem, excess: float, solver: "str | Solver" = "auto", *, repeats: int = 3
 ) -> Figure:
     """About what epsilon brings `simulate` down to `excess`. It is infinite if out of reach."""
-    wanted = _checks.positive("excess", excess)
+    wanted = validation.positive("excess", excess)
 
     def good(epsilon: float) -> bool:
         changed = dataclasses.replace(problem, epsilon=epsilon)

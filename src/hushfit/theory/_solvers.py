@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
-from hushfit import _checks
-from hushfit._errors import InputError
+from hushfit._utils import validation
+from hushfit.exceptions import InputError
 from hushfit.theory import _iterative, _one_shot
 from hushfit.theory._figures import Analysis, Figure, NoResult, SolverRisk, require
 from hushfit.theory._problem import Constants, Problem
@@ -49,7 +49,7 @@ def excess_risk(problem: Problem, solver: str, *, steps: int | None = None) -> S
     """
     if solver not in ("auto", *_ANALYSES):
         raise InputError(f"solver must be one of {', '.join(_ANALYSES)}, not {solver!r}")
-    steps = None if steps is None else _checks.whole("steps", steps)
+    steps = None if steps is None else validation.whole("steps", steps)
     return _risk(Constants(problem), solver, steps)
 
 

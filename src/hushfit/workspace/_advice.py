@@ -4,8 +4,8 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
-from hushfit import _checks
-from hushfit._grid import Axis
+from hushfit._schema.domain import Axis
+from hushfit._utils import validation
 from hushfit.accounting import gaussian_mu
 from hushfit.workspace._domain import Domain, axes_of
 from hushfit.workspace._plan import Plan, default_updates, plan_for
@@ -62,10 +62,10 @@ def checked_plan(
     problems: object,
     updates: object,
     budget: tuple[float, float],
-    neighbors: _checks.Neighbors,
+    neighbors: validation.Neighbors,
 ) -> Plan:
-    count = _checks.whole("problems", problems)
-    most = default_updates(axes, count) if updates is None else _checks.whole("updates", updates)
+    count = validation.whole("problems", problems)
+    most = default_updates(axes, count) if updates is None else validation.whole("updates", updates)
     return plan_for(count, most, *budget, neighbors)
 
 
@@ -80,6 +80,6 @@ def advise(
     """Whether a workspace should beat plain composition on this many problems, each with about
     this many `weights`. It reads no data and costs nothing.
     """
-    axes, budget = axes_of(domain), _checks.budget(epsilon, delta)
+    axes, budget = axes_of(domain), validation.budget(epsilon, delta)
     plan = checked_plan(axes, problems, None, budget, "add_remove")
-    return advice_for(axes, plan, *budget, _checks.whole("weights", weights), fixed=False)
+    return advice_for(axes, plan, *budget, validation.whole("weights", weights), fixed=False)

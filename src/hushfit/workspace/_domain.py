@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from hushfit._arrays import Array, Floats
-from hushfit._core.files import match_column
-from hushfit._errors import InputError
-from hushfit._grid import Axis
-from hushfit._schema import LARGEST_BOUND, labels
+from hushfit._data.readers import match_column
+from hushfit._schema.columns import LARGEST_BOUND, labels
+from hushfit._schema.domain import Axis
+from hushfit._utils.arrays import Array, Floats
+from hushfit.exceptions import InputError
 
 MOST_POINTS = 2**22
 

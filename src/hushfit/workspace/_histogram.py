@@ -6,8 +6,8 @@ import math
 import numpy as np
 from scipy.special import softmax
 
-from hushfit._arrays import Floats
-from hushfit._grid import marginal
+from hushfit._schema.domain import marginal
+from hushfit._utils.arrays import Floats
 
 _NEWTON_STEPS = 6
 _LONGEST_STEP = 2.0  # no point gains or loses more than this in log weight, in one step

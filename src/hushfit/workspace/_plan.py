@@ -6,11 +6,11 @@ import functools
 import math
 from collections.abc import Sequence
 
-from hushfit._checks import Neighbors
-from hushfit._core.mechanisms import AdditiveNoise, GaussianNoise, LaplaceNoise
-from hushfit._errors import InputError
-from hushfit._grid import Axis
+from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, LaplaceNoise
+from hushfit._schema.domain import Axis
+from hushfit._utils.validation import Neighbors
 from hushfit.accounting import Composed, Event, PureDP, Repeated, calibrate
+from hushfit.exceptions import InputError
 
 MOST_UPDATES = 10_000
 

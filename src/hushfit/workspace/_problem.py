@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from hushfit import _proximal
-from hushfit._arrays import Array, Floats
-from hushfit._errors import InputError
-from hushfit._problem import Objective
+from hushfit._optim import proximal
+from hushfit._optim.problem import Objective
+from hushfit._utils.arrays import Array, Floats
 from hushfit.constraints import Unconstrained
+from hushfit.exceptions import InputError
 from hushfit.losses import Hinge, Logistic, Loss, Multinomial, Poisson, Quantile, SmoothedHinge
 from hushfit.workspace._domain import Points, Variable
 
@@ -119,10 +119,10 @@ class Tabulated:
             return np.asarray(slopes.T @ X + coordinates @ pull)
 
         start = np.zeros((self._loss.outputs, len(basis)))
-        prox = _proximal.prox_of(penalty, constraint, bound)
+        prox = proximal.prox_of(penalty, constraint, bound)
         with np.errstate(all="ignore"):
             scale = np.abs(self._slopes(X @ start.T)).max() * np.abs(X).max()
-            found, reached = _proximal.descend(gradient, prox, start, _TOLERANCE * scale)
+            found, reached = proximal.descend(gradient, prox, start, _TOLERANCE * scale)
         return found @ basis, reached
 
     def _centring(self, shares: Floats) -> Floats:

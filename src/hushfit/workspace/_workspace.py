@@ -10,18 +10,18 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from hushfit._arrays import Floats
-from hushfit._core.domain_counts import Census, MarginalCounts, TableLookup, open_counts
-from hushfit._core.files import match_column
-from hushfit._core.sources import training_table
-from hushfit._core.sparse_vector import SparseVector
-from hushfit._errors import DataWarning, HushfitError, InputError
+from hushfit._core.mechanisms.sparse_vector import SparseVector
+from hushfit._core.queries.domain import Census, MarginalCounts, TableLookup, open_counts
+from hushfit._core.spec import Privacy
+from hushfit._data.readers import match_column
+from hushfit._data.sources.memory import training_table
 from hushfit._ledger import Ledger
-from hushfit._postponed import error_postponed, keeps_result
-from hushfit._privacy import Privacy
-from hushfit._problem import Objective
-from hushfit._receipt import Receipt
+from hushfit._optim.problem import Objective
+from hushfit._receipt.receipt import Receipt
+from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import error_postponed, keeps_result
 from hushfit.constraints import Constraint, Unconstrained
+from hushfit.exceptions import DataWarning, HushfitError, InputError
 from hushfit.losses import Loss, resolve_loss
 from hushfit.penalties import Penalty
 from hushfit.workspace._advice import TYPICAL_WEIGHTS, CompositionWarning, advice_for, checked_plan

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from hushfit._arrays import Floats, Integers
-from hushfit._checks import Neighbors
+from hushfit._utils.arrays import Floats, Integers
+from hushfit._utils.validation import Neighbors
 
 VOTE = 2**24  # a whole row, in a count. Every sum fits an int64 for fewer than 2**32 rows.
 

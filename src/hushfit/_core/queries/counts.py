@@ -15,13 +15,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from hushfit._arrays import Array, Floats, Integers
-from hushfit._core.columns import RawColumn
-from hushfit._core.matching import EMPTY, OTHER, Matcher
 from hushfit._core.queries.base import VOTE, Query
-from hushfit._core.table import Cells
-from hushfit._forms import Form
-from hushfit._schema import Label
+from hushfit._data.columns import RawColumn
+from hushfit._data.table.matching import EMPTY, OTHER, Matcher
+from hushfit._data.table.table import Cells
+from hushfit._schema.columns import Label
+from hushfit._schema.text import Form
+from hushfit._utils.arrays import Array, Floats, Integers
 
 # The column's place in the query, the type's name (since True == 1), and the value.
 Key = tuple[int, str, Label]

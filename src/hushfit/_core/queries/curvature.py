@@ -11,15 +11,15 @@ import math
 
 import numpy as np
 
-from hushfit import _slopes
-from hushfit._arrays import Array, Floats, Integers
-from hushfit._core import kernels
-from hushfit._core.metric import Metric
+from hushfit._core.queries import kernels
 from hushfit._core.queries.base import VOTE, Query
 from hushfit._core.queries.gradients import Point
-from hushfit._core.rows import Block
-from hushfit._core.sampling import taken
-from hushfit._loss_codes import MULTINOMIAL
+from hushfit._core.queries.preconditioner import Metric
+from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.subset import taken
+from hushfit._utils.arrays import Array, Floats, Integers
+from hushfit.losses import _kernels
+from hushfit.losses._codes import MULTINOMIAL
 
 _LONGEST_IMAGE = 2**12  # in a curvature sum; 7 * 2**24 * 2**32 rows fits an int64
 # Weights of the diagonal and of the entries above it. Their ratio is just under sqrt(2).
@@ -46,7 +46,7 @@ class Response:
         norms = norms[:, np.newaxis]
         weights, allowed = np.minimum(1.0, self.row_norm / norms), self.clip / norms
         if self.point.loss._code == MULTINOMIAL:
-            _slopes.multinomial_rows_in_place(margins, np.full(block.rows, -1.0))
+            _kernels.multinomial_rows_in_place(margins, np.full(block.rows, -1.0))
             heights = weights * margins * (1 - margins)
         elif self.even_handed:
             likelier = 1 / (1 + np.exp(-np.abs(margins)))

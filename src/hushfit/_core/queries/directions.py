@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
-from hushfit._arrays import Floats, Integers, kernel
-from hushfit._core.kernels import Stored
 from hushfit._core.queries.base import VOTE, Query
-from hushfit._core.rows import Block
+from hushfit._core.queries.kernels import Stored
+from hushfit._data.encoding.rows import Block
+from hushfit._utils.arrays import Floats, Integers, kernel
 
 _SAFE = 1 - 1e-9  # far more than the rounding of the operations on one row
 

@@ -11,15 +11,14 @@ import math
 
 import numpy as np
 
-from hushfit import _slopes
-from hushfit._arrays import Array, Floats, Integers
-from hushfit._core import kernels
-from hushfit._core.metric import ROUNDING, Metric
+from hushfit._core.queries import kernels
 from hushfit._core.queries.base import VOTE, Query
 from hushfit._core.queries.counts import votes_of
-from hushfit._core.rows import Block
-from hushfit._loss_codes import MULTINOMIAL, NOT_COMPILED
-from hushfit.losses import Loss
+from hushfit._core.queries.preconditioner import ROUNDING, Metric
+from hushfit._data.encoding.rows import Block
+from hushfit._utils.arrays import Array, Floats, Integers
+from hushfit.losses import Loss, _kernels
+from hushfit.losses._codes import MULTINOMIAL, NOT_COMPILED
 
 _GRID_BITS = 26  # a clipped gradient spans at most 2**26 grid steps
 
@@ -45,7 +44,7 @@ class Point:
     def slopes_at(self, margins: Floats, block: Block) -> Floats:
         """It may overwrite the margins."""
         if self.loss._code == MULTINOMIAL:
-            _slopes.multinomial_rows_in_place(margins, block.targets)
+            _kernels.multinomial_rows_in_place(margins, block.targets)
             return margins
         counted = block.weights > 0
         given = margins[counted] if self.loss.outputs > 1 else margins[counted, 0]

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hushfit._arrays import Floats, Integers, kernel
 from hushfit._core.queries.base import VOTE, Query
 from hushfit._core.queries.counts import votes_of
-from hushfit._core.table import Cells
-from hushfit._layout import Reading
+from hushfit._data.table.table import Cells
+from hushfit._schema.layout import Reading
+from hushfit._utils.arrays import Floats, Integers, kernel
 
 MISSING_BIN = 0
 ZERO_BIN = 1

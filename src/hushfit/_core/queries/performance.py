@@ -2,7 +2,7 @@
 
 Assumes that the model, the edges and the cap are public or released.
 Source: the sensitivity of histograms and bounded sums (Dwork, McSherry, Nissim, Smith 2006).
-Guarded by tests/analyst/test_sensitivity.py, on extreme neighbours under both relations.
+Guarded by tests/core/test_score_sensitivity.py, on extreme neighbours under both relations.
 """
 
 import dataclasses
@@ -12,13 +12,13 @@ from typing import Literal
 
 import numpy as np
 
-from hushfit._arrays import Floats, Integers
-from hushfit._core.metric import Metric
 from hushfit._core.queries.base import VOTE, Query
 from hushfit._core.queries.counts import votes_of
 from hushfit._core.queries.gradients import Point
-from hushfit._core.rows import Block
-from hushfit._loss_codes import LOGISTIC, MULTINOMIAL, POISSON, POISSON_MARGIN_CAP
+from hushfit._core.queries.preconditioner import Metric
+from hushfit._data.encoding.rows import Block
+from hushfit._utils.arrays import Floats, Integers
+from hushfit.losses._codes import LOGISTIC, MULTINOMIAL, POISSON, POISSON_MARGIN_CAP
 
 # "outcome" is the event to which the model gives "chance": the second of two classes, or else that
 # its likeliest class is right.

@@ -4,21 +4,21 @@ Assumes that the point and all limits are public or released.
 Claim: each only chooses slopes or heights, from one row, its weight and public values, and leaves
 the bounding to the query that it extends.
 Source: clipping each row's part bounds the sensitivity of a sum (Abadi et al. 2016).
-Guarded by tests/analyst/test_sensitivity.py, on extreme neighbours under both relations.
+Guarded by tests/core/test_score_sensitivity.py, on extreme neighbours under both relations.
 """
 
 import dataclasses
 
 import numpy as np
 
-from hushfit._arrays import Floats, Integers
-from hushfit._core import kernels
-from hushfit._core.metric import Metric
+from hushfit._core.queries import kernels
 from hushfit._core.queries.counts import votes_of
 from hushfit._core.queries.curvature import Response
 from hushfit._core.queries.gradients import ClippedGradient, Point, Sizes
-from hushfit._core.rows import Block
-from hushfit._loss_codes import LOGISTIC, POISSON, POISSON_MARGIN_CAP
+from hushfit._core.queries.preconditioner import Metric
+from hushfit._data.encoding.rows import Block
+from hushfit._utils.arrays import Floats, Integers
+from hushfit.losses._codes import LOGISTIC, POISSON, POISSON_MARGIN_CAP
 
 _TAPER = 2.0  # from the leverage over this, a row's weight falls with the root of its own
 

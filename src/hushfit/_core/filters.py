@@ -1,0 +1,227 @@
+"""The rules that keep the releases of one stage within its part of the budget.
+
+Guarded by tests/core/test_filters.py.
+"""
+
+import collections
+import dataclasses
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Literal
+
+from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, LaplaceNoise
+from hushfit._ledger.records import NAMING_SHARE
+from hushfit._utils.validation import Neighbors
+from hushfit.accounting import (
+    Accountant,
+    ApproximateDP,
+    BoundedRange,
+    Composed,
+    DiscreteLaplace,
+    Event,
+    FixedSizeSampled,
+    Gaussian,
+    GaussianDP,
+    Laplace,
+    PoissonSampled,
+    PureDP,
+    Repeated,
+    gaussian_mu,
+)
+from hushfit.accounting._tally import leaves
+
+# Shares are handed out a hair short, so that rounding cannot carry their sum over the whole.
+_SHORT = 1 - 1e-8
+_WHOLE = 1 - 1e-9
+
+
+class Overspent(AssertionError):
+    """A solver asked for more than its stage holds. That is a bug, and nothing was released."""
+
+
+class Allowance(ABC):
+    rule: ClassVar[Literal["gaussian", "pure", "planned"]]
+
+    def __init__(self, epsilon: float, delta: float, neighbors: Neighbors) -> None:
+        self.epsilon = epsilon
+        self.delta = delta
+        self.neighbors = neighbors
+        self._kappa = 2 if neighbors == "replace" else 1
+
+    @abstractmethod
+    def admit(self, event: Event) -> None:
+        """Count the event, or raise `Overspent` and change nothing."""
+
+
+class Filter(Allowance):
+    """A stage whose releases may each be sized after the last. They are sized in shares of one."""
+
+    spent = 0.0
+
+    @property
+    def left(self) -> float:
+        return max(0.0, 1 - self.spent / _SHORT)
+
+    @property
+    def threshold_delta(self) -> float:
+        """The delta that is left for naming levels."""
+        return 0.0
+
+    @abstractmethod
+    def noise(self, share: float) -> AdditiveNoise: ...
+
+    @abstractmethod
+    def share_for(self, deviation: float, votes: float = 1) -> float:
+        """The share that gives this noise to counts in which a row casts that many votes."""
+
+    def _spend(self, share: float) -> None:
+        if not self.spent + share <= _WHOLE:
+            raise Overspent("a release would exceed the budget of its stage")
+        self.spent += share
+
+
+class GaussianFilter(Filter):
+    """Claim: if the mu^2 of the releases never add up to more than `mu`^2, and their extra deltas
+    to more than `extra_delta`, the stage is mu-GDP composed with (0, extra_delta)-DP, however
+    adaptively each was chosen (Smith and Thakurta 2022; Koskela, Tobaben, Honkela 2023).
+    """
+
+    rule = "gaussian"
+
+    def __init__(
+        self, epsilon: float, delta: float, neighbors: Neighbors, extra_delta: float = 0.0
+    ) -> None:
+        super().__init__(epsilon, delta, neighbors)
+        self.extra_delta = extra_delta
+        self.mu = gaussian_mu(epsilon, delta - extra_delta)
+        self._delta_spent = 0.0
+
+    def limit_extra_delta(self, limit: float) -> None:
+        """Before any release. `mu` stays, so the stage costs less than its epsilon and delta."""
+        self.extra_delta = min(self.extra_delta, limit)
+
+    @property
+    def threshold_delta(self) -> float:
+        return max(0.0, self.extra_delta * _SHORT - self._delta_spent)
+
+    def noise(self, share: float) -> GaussianNoise:
+        return GaussianNoise(self.mu * math.sqrt(share * _SHORT))
+
+    def share_for(self, deviation: float, votes: float = 1) -> float:
+        return self._kappa * votes / (deviation * self.mu) ** 2
+
+    def _cost(self, event: Event) -> tuple[float, float]:
+        match event:
+            case Gaussian():
+                return (self._kappa / event.noise_multiplier / self.mu) ** 2, 0.0
+            case GaussianDP():
+                return (event.mu / self.mu) ** 2, 0.0
+            case ApproximateDP(epsilon=0):
+                return 0.0, event.delta
+            case Composed():
+                costs = [self._cost(part) for part in event.events]
+                return sum(share for share, _ in costs), sum(delta for _, delta in costs)
+            case Repeated():
+                share, delta = self._cost(event.event)
+                return share * event.count, delta * event.count
+        raise Overspent(f"{type(event).__name__} has no place in a Gaussian stage")
+
+    def admit(self, event: Event) -> None:
+        share, delta = self._cost(event)
+        if not self._delta_spent + delta <= self.extra_delta * _WHOLE:
+            raise Overspent("a release would exceed the delta of its stage")
+        self._spend(share)
+        self._delta_spent += delta
+
+
+class PureFilter(Filter):
+    """Claim: pure epsilons add, however adaptively each was chosen (Rogers, Roth, Ullman, Vadhan
+    2016). A sampled event counts at its amplified epsilon, so its sample must be fresh and secret.
+    """
+
+    rule = "pure"
+
+    def __init__(self, epsilon: float, neighbors: Neighbors) -> None:
+        super().__init__(epsilon, 0.0, neighbors)
+
+    def noise(self, share: float) -> LaplaceNoise:
+        return LaplaceNoise(self.epsilon * share * _SHORT)
+
+    def share_for(self, deviation: float, votes: float = 1) -> float:
+        return math.sqrt(2) * self._kappa * votes / (deviation * self.epsilon)
+
+    def _cost(self, event: Event) -> float:
+        match event:
+            case DiscreteLaplace() | Laplace():
+                return self._kappa / event.noise_multiplier
+            case PureDP() | BoundedRange():
+                return event.epsilon
+            case PoissonSampled() | FixedSizeSampled():
+                return _pure_epsilon(event, self.neighbors)
+            case Composed():
+                return sum(map(self._cost, event.events))
+            case Repeated():
+                return self._cost(event.event) * event.count
+        raise Overspent(f"{type(event).__name__} has no place in a pure stage")
+
+    def admit(self, event: Event) -> None:
+        self._spend(self._cost(event) / self.epsilon)
+
+
+@functools.lru_cache(maxsize=16)
+def _pure_epsilon(event: Event, neighbors: Neighbors) -> float:
+    return Accountant(neighbors).add(event).epsilon(0.0)
+
+
+class Planned(Allowance):
+    """A stage that is priced whole before its first release, by the best bound that is known.
+
+    Such bounds do not hold when a release is sized after an earlier one of the same stage, so the
+    plan is set once. It may depend on earlier stages, because stages add up plainly.
+
+    Claim: no leaf event runs more often than planned. Their order may follow the answers, since
+    composition bounds hold for interleaved mechanisms too (Lyu 2022; Vadhan and Zhang 2023).
+    """
+
+    rule = "planned"
+
+    _remaining: collections.Counter[Event] | None = None
+
+    def plan(self, counts: Mapping[Event, int]) -> None:
+        if self._remaining is not None:
+            raise Overspent("a stage is planned once")
+        whole = Composed(tuple(Repeated(event, count) for event, count in counts.items()))
+        if not Accountant(self.neighbors).add(whole).epsilon(self.delta) <= self.epsilon:
+            raise Overspent("the plan exceeds the budget of its stage")
+        self._remaining = leaves(whole, self.neighbors)
+
+    def admit(self, event: Event) -> None:
+        parts = leaves(event, self.neighbors)
+        if self._remaining is None or not parts <= self._remaining:
+            raise Overspent("a release is not in the plan of its stage")
+        self._remaining -= parts
+
+
+@dataclasses.dataclass(frozen=True)
+class Budget:
+    """A guarantee, and its split into stages. The split is made before any row is read."""
+
+    epsilon: float
+    delta: float
+    stages: Sequence[Allowance]
+
+    def __post_init__(self) -> None:
+        if (
+            math.fsum(stage.epsilon for stage in self.stages) > self.epsilon
+            or math.fsum(stage.delta for stage in self.stages) > self.delta
+            or len({stage.neighbors for stage in self.stages}) != 1
+        ):
+            raise Overspent("the stages do not add up to the budget")
+
+
+def filter_for(epsilon: float, delta: float, neighbors: Neighbors, names_levels: bool) -> Filter:
+    if delta == 0:
+        return PureFilter(epsilon, neighbors)
+    return GaussianFilter(epsilon, delta, neighbors, delta * NAMING_SHARE if names_levels else 0.0)

@@ -1,0 +1,1 @@
+"""Mechanisms. Each fixes its sampling, its noise and its charge together."""

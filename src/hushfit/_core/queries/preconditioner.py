@@ -1,0 +1,112 @@
+"""A public linear map of the features, in which rows are clipped and noise is added.
+
+The map is rounded to integers, so that the image of a row is exact in float64, whatever order
+BLAS adds in. Guarded by tests/core/test_preconditioner.py, against Python's unbounded integers.
+"""
+
+import functools
+import hashlib
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from hushfit._core.queries import kernels
+from hushfit._data.encoding.rows import Block
+from hushfit._utils.arrays import Floats, Integers
+
+MOST_MIXED_FEATURES = 2**12  # in a full matrix: 2**20 * 2**21 * 2**12 is still exact
+ROUNDING = 3  # `apply` is less than this far under the true value, in each coordinate
+
+_LARGEST_ENTRY = 2**20
+_LIMB_BITS = 21
+_CELLS_AT_ONCE = 2**16
+_FEW_DENSE = 16  # up to here, pairs of a row's cells are quicker than its whole image
+
+
+class Metric:
+    """Maps a row's features f to A f. `matrix` is A, or its diagonal; `steps` are the layout's.
+
+    A gradient released in this metric is the gradient in coordinates v, where w = v A.
+    """
+
+    def __init__(self, matrix: Floats, steps: Floats, order: Literal[1, 2] = 2) -> None:
+        for_cells = matrix * steps
+        if not np.isfinite(for_cells).all() or not for_cells.any():
+            raise ValueError("a metric must be finite and not zero")
+        if matrix.ndim == 2 and (len(steps) > MOST_MIXED_FEATURES or order == 1):
+            raise ValueError("this metric must be diagonal")
+        self.steps = steps
+        self.order = order
+        self.unit = float(np.abs(for_cells).max()) / _LARGEST_ENTRY
+        self._integers = np.rint(for_cells / self.unit)
+        self._columns = np.ascontiguousarray(self._integers.T)
+        self.matrix: Floats = self._integers * self.unit / steps
+        self.outputs = len(matrix)
+        identity = f"{order} {matrix.shape} {self.unit.hex()}".encode() + self._integers.tobytes()
+        self._token = hashlib.blake2b(identity).digest()
+
+    @classmethod
+    def identity(cls, steps: Floats, order: Literal[1, 2] = 2) -> "Metric":
+        return cls(np.ones(len(steps)), steps, order)
+
+    def forward(self, vectors: Floats) -> Floats:
+        """A g, for each public row g."""
+        return vectors * self.matrix if self.matrix.ndim == 1 else vectors @ self.matrix.T
+
+    def backward(self, coordinates: Floats) -> Floats:
+        """The weights v A, for each public row v."""
+        return coordinates * self.matrix if self.matrix.ndim == 1 else coordinates @ self.matrix
+
+    def images(self, block: Block) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Some rows at a time: A f and its norm, in multiples of `unit`. Needs a full matrix."""
+        dense_columns = self._columns[: block.dense.shape[1]]
+        diagonal = dense_columns.diagonal()
+        # As the first metric of a table of numbers is; the product is the same, and far quicker.
+        is_diagonal = dense_columns.shape == (self.outputs, self.outputs) and np.count_nonzero(
+            dense_columns
+        ) == np.count_nonzero(diagonal)
+        count = max(256, _CELLS_AT_ONCE // self.outputs)
+        for first in range(0, block.rows, count):
+            at = slice(first, first + count)
+            cells = block.dense[at]
+            images = cells * diagonal if is_diagonal else cells.astype(np.float64) @ dense_columns
+            yield at, images, kernels.complete_images(block.stored, self._columns, first, images)
+
+    @functools.cached_property
+    def _gram(self) -> Floats:
+        # Exact: 2**20 * 2**20 * 2**12 outputs is under 2**53.
+        return np.asarray(self._columns @ self._integers)
+
+    def norms(self, block: Block) -> Floats:
+        """The norm of A f for each row. It may be over, but is never short by a relative 1e-9."""
+        norms = block.cache.get(self._token)
+        if norms is None:
+            if self.matrix.ndim == 1:
+                norms = kernels.diagonal_norms(block.stored, self._integers, self.order)
+            elif block.dense.shape[1] <= _FEW_DENSE and self.outputs <= MOST_MIXED_FEATURES:
+                norms = kernels.gram_norms(block.stored, self._gram)
+            else:
+                norms = np.concatenate([np.empty(0), *(n for _, _, n in self.images(block))])
+            norms *= self.unit
+            block.cache.clear()
+            block.cache[self._token] = norms
+        return norms
+
+    def apply(self, totals: Integers, shift: int) -> Integers:
+        """The integer map of each row of exact sums, divided by 2**shift and rounded down.
+
+        The product can need 96 bits, so it is taken in three limbs, each exact in float64. A
+        shifted limb may wrap, but int64 adds modulo 2**64 and the caller's `shift` makes the
+        true result fit. The error does not grow with the number of rows.
+        """
+        result = np.zeros((len(totals), self.outputs), np.int64)
+        for bits in (0, _LIMB_BITS, 2 * _LIMB_BITS):
+            limb = totals >> bits
+            if bits < 2 * _LIMB_BITS:
+                limb = limb & (2**_LIMB_BITS - 1)
+            floats = limb.astype(np.float64)
+            mapped = floats * self._columns if self.matrix.ndim == 1 else floats @ self._columns
+            exact = mapped.astype(np.int64)
+            result += exact << (bits - shift) if bits >= shift else exact >> min(shift - bits, 63)
+        return result

@@ -1,0 +1,1 @@
+"""Secret randomness: the cryptographic generator and the exact samplers."""

@@ -1,0 +1,1 @@
+"""From raw cells to rows of small integers, by a public layout."""

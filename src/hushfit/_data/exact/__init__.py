@@ -1,0 +1,1 @@
+"""Predictions and diagnostics, which are exact. NOT PRIVATE: no fit may use them."""

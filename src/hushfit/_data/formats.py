@@ -1,0 +1,12 @@
+"""The file formats. Each is one line here and one subclass of `TableFile`, which says the rest.
+
+The readers are named and not imported, so that the command line lists them without loading them.
+"""
+
+READERS = {
+    "csv": "hushfit._data.readers.delimited:DelimitedTable",
+    "parquet": "hushfit._data.readers.parquet:ParquetTable",
+    "xlsx": "hushfit._data.readers.xlsx:XlsxTable",
+    "jsonl": "hushfit._data.readers.json_lines:JsonLinesTable",
+}
+DEFAULT_FORMAT = "csv"  # of a file that no reader claims

@@ -1,0 +1,181 @@
+"""Read text cells as numbers, dates, booleans or words, each cell by itself.
+
+A cell's *shape* is its text in lower case with every digit written as 1. Millions of distinct
+numbers or dates have only a few shapes, so the grammar runs once a shape and the digits are read
+in bulk.
+
+Claim: what is returned for a cell is a function of that cell alone, and no cell raises or warns.
+Guarded by tests/data/test_parser_law.py.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hushfit._data.parsing.dates import DATE_PATTERN, DateShape, date_shape, read_dates
+from hushfit._data.parsing.numbers import (
+    NUMBER_PATTERN,
+    Mark,
+    NumberShape,
+    number_shape,
+    read_numbers,
+)
+from hushfit._data.parsing.text import pack, unpack, valid_text, whole_array
+from hushfit._schema.text import PADDING, Form
+from hushfit._utils.arrays import Array, Flags, Floats, Integers
+from hushfit._utils.limits import MAX_CELL_LENGTH
+
+__all__ = ["UNREADABLE_CELL", "Parsed", "parse_words"]
+
+UNREADABLE_CELL = "#VALUE!"  # what a reader puts in place of a cell that it cannot make out
+
+_SPELLINGS = {
+    Form.MISSING: "|na|n/a|n.a.|<na>|nan|-nan|nat|null|(null)|\\n|?|-|--|\u2013|\u2014|.|#n/a|#na",
+    Form.TRUE: "true|yes|y|t",
+    Form.FALSE: "false|no|n|f",
+    Form.UNREADABLE: "inf|+inf|-inf|infinity|+infinity|-infinity|∞|-∞|#div/1!|#value!|#ref!"
+    "|#name?|#num!|#null!|#spill!|#calc!|#error!|" + "|".join("#" * n for n in range(3, 21)),
+}
+_KEYWORDS = {word: form for form, words in _SPELLINGS.items() for word in words.split("|")}
+_TO_SHAPE = bytes.maketrans(b"0123456789", b"1" * 10).lower()
+_LONGEST_VALUE = 400  # bytes; the largest float has 309 digits
+_MANY_SHAPES = 200
+_FULL_WIDTH_LEAD = 0xEF  # the first byte of each such character
+_FULL_WIDTH_VALUE = "^[ -9:]*[\uff04-\uff1a][ -9:\uff04-\uff1a]*$"
+_ANY_VALUE = "^(?:{})$".format(
+    re.sub(
+        r"\(\?P<\w+>", "(?:", "|".join([NUMBER_PATTERN, DATE_PATTERN, *map(re.escape, _KEYWORDS)])
+    )
+)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """The form of each cell, and its value under either convention."""
+
+    forms: Array  # uint8, of `Form`
+    words: pa.Array  # large_string, without padding
+    _codes: Array  # each number's index into `_number_shapes`
+    _number_shapes: list[NumberShape]
+    _dates: tuple[Floats, Floats] | None  # day first, month first
+
+    def numbers(self, decimal: Mark) -> Floats:
+        """Correctly rounded values; NaN where a cell is no finite number under this mark."""
+        only = Form.NUMBER_POINT if decimal == "." else Form.NUMBER_COMMA
+        return self._read(self._is(Form.NUMBER, Form.NUMBER_EITHER, only), decimal)
+
+    def dates(self, day_first: bool) -> Floats:
+        """Fractional days since 1970-01-01 UTC; NaN where a cell is no date in this order."""
+        if self._dates is None:
+            return np.full(len(self.forms), np.nan)
+        return self._dates[0 if day_first else 1].copy()
+
+    def _is(self, *forms: Form) -> Flags:
+        wanted: Flags = np.logical_or.reduce([self.forms == int(form) for form in forms])
+        return wanted
+
+    def _read(self, chosen: Flags, mark: Mark) -> Floats:
+        values = np.full(len(chosen), np.nan)
+        if chosen.any():
+            words = self.words if chosen.all() else self.words.filter(pa.array(chosen))
+            values[chosen] = read_numbers(words, self._codes[chosen], self._number_shapes, mark)
+        return values
+
+
+def parse_words(words: pa.Array | pa.ChunkedArray) -> Parsed:
+    """Judge each cell of a text or binary array by itself."""
+    text = valid_text(whole_array(words.cast(pa.large_binary())))
+    words = _narrowed(pc.utf8_trim(text, PADDING))
+    data, offsets = unpack(words)
+    shapes = pack(data.tobytes().translate(_TO_SHAPE), offsets).dictionary_encode()
+    shape_of = shapes.indices.to_numpy().astype(np.intp)
+    shape_forms, places, number_shapes, date_shapes = _judge(shapes.dictionary)
+    forms, codes = shape_forms[shape_of], places[shape_of]
+    if words.null_count:
+        forms[words.is_null().to_numpy(zero_copy_only=False)] = Form.MISSING
+    days = _settle_dates(forms, codes, date_shapes, data, offsets) if date_shapes else None
+    parsed = Parsed(forms, words, codes, number_shapes, days)
+    if number_shapes:
+        _settle_numbers(parsed, data, offsets)
+    return parsed
+
+
+def _narrowed(words: pa.Array) -> pa.Array:
+    """Respell the numbers and dates that an East Asian keyboard types in full width."""
+    if _FULL_WIDTH_LEAD not in unpack(words)[0]:
+        return words
+    wide = pc.match_substring_regex(words, _FULL_WIDTH_VALUE).fill_null(False)
+    narrow = [unicodedata.normalize("NFKC", word) for word in words.filter(wide).to_pylist()]
+    return pc.replace_with_mask(words, wide, pa.array(narrow, words.type))
+
+
+def _judge(shapes: pa.Array) -> tuple[Array, Array, list[NumberShape], list[DateShape]]:
+    """Each shape's form, and its place in the list of number shapes or of date shapes."""
+    forms = np.full(len(shapes), Form.WORD, np.uint8)
+    places = np.zeros(len(shapes), np.intp)
+    lengths = np.diff(unpack(shapes)[1])
+    if lengths.max(initial=0) > MAX_CELL_LENGTH:
+        forms[pc.utf8_length(shapes).to_numpy() > MAX_CELL_LENGTH] = Form.UNREADABLE
+    candidates = lengths <= _LONGEST_VALUE
+    if len(shapes) > _MANY_SHAPES:
+        # Free text has as many shapes as cells. Arrow sifts them with the very same patterns.
+        candidates &= pc.match_substring_regex(shapes, _ANY_VALUE).to_numpy(zero_copy_only=False)
+    if not candidates.all():
+        shapes = shapes.filter(pa.array(candidates))
+    number_shapes: list[NumberShape] = []
+    date_shapes: list[DateShape] = []
+    for index, shape in zip(np.flatnonzero(candidates), shapes.to_pylist(), strict=True):
+        if shape in _KEYWORDS:
+            forms[index] = _KEYWORDS[shape]
+        elif "1" not in shape:
+            continue
+        elif (number := number_shape(shape)) and number.form != Form.WORD:
+            forms[index], places[index] = number.form, len(number_shapes)
+            number_shapes.append(number)
+        elif date := date_shape(shape):
+            forms[index], places[index] = Form.DATE, len(date_shapes)
+            date_shapes.append(date)
+    return forms, places, number_shapes, date_shapes
+
+
+def _settle_numbers(parsed: Parsed, data: Array, offsets: Integers) -> None:
+    """Mend the forms that depend on the digits: a leading zero, a value beyond any float."""
+    forms, codes, shapes = parsed.forms, parsed._codes, parsed._number_shapes
+
+    def cells_where(shape_flags: list[bool]) -> Flags:
+        is_number = (forms >= int(Form.NUMBER)) & (forms <= int(Form.NUMBER_EITHER))
+        flags: Flags = is_number & np.array(shape_flags).take(codes, mode="clip")
+        return flags
+
+    if any(grouped := [shape.form != shape.form_after_zero for shape in shapes]):
+        cells = np.flatnonzero(cells_where(grouped))
+        first_digits = np.array([shape.first_digit for shape in shapes])[codes[cells]]
+        cells = cells[data[offsets[cells] + first_digits] == ord("0")]
+        forms[cells] = np.array([shape.form_after_zero for shape in shapes])[codes[cells]]
+    if any(huge := [shape.may_overflow for shape in shapes]):
+        suspects, comma = cells_where(huge), parsed._is(Form.NUMBER_COMMA)
+        forms[np.isinf(parsed._read(suspects & ~comma, "."))] = Form.UNREADABLE
+        forms[np.isinf(parsed._read(suspects & comma, ","))] = Form.UNREADABLE
+
+
+def _settle_dates(
+    forms: Array, codes: Array, shapes: list[DateShape], data: Array, offsets: Integers
+) -> tuple[Floats, Floats]:
+    """Read the cells that are shaped like dates, and give each the form that its digits allow."""
+    cells = np.flatnonzero(forms == int(Form.DATE))
+    day_first, month_first = np.full((2, len(forms)), np.nan)
+    if len(cells):
+        readings = read_dates(data, offsets[cells], codes[cells], shapes)
+        day_first[cells], month_first[cells] = readings
+        by_day, by_month = np.isfinite(readings)
+        either_order = np.array([shape.either_order for shape in shapes])[codes[cells]]
+        forms[cells] = np.select(
+            [by_day & ~either_order, by_day & by_month, by_day, by_month],
+            [Form.DATE, Form.DATE_EITHER, Form.DATE_DAY_FIRST, Form.DATE_MONTH_FIRST],
+            Form.WORD,
+        )
+    return day_first, month_first

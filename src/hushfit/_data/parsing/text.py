@@ -1,0 +1,55 @@
+"""Arrow text as bytes and back, with a decoding that cannot fail."""
+
+import codecs
+
+import numpy as np
+import pyarrow as pa
+
+from hushfit._utils.arrays import Array, Integers
+
+# Windows reads the five bytes that its code page leaves out as control characters.
+_WINDOWS_1252 = "".join(bytes([b]).decode("cp1252", "ignore") or chr(b) for b in range(256))
+
+
+def decode(raw: bytes) -> str:
+    """UTF-8 if these bytes are valid as such, else Windows-1252."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return codecs.charmap_decode(raw, "strict", _WINDOWS_1252)[0]
+
+
+def whole_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def valid_text(cells: pa.Array) -> pa.Array:
+    """Text or binary cells as valid text, each decoded by itself."""
+    large = pa.types.is_large_string(cells.type) or pa.types.is_large_binary(cells.type)
+    raw = cells.cast(pa.large_binary() if large else pa.binary())
+    text = pa.large_string() if large else pa.string()
+    try:
+        return raw.cast(text)
+    except pa.ArrowInvalid:
+        distinct = whole_array(raw).dictionary_encode()
+        decoded = [decode(cell) for cell in distinct.dictionary.to_pylist()]
+        return pa.array(decoded, text).take(distinct.indices)
+
+
+def unpack(cells: pa.Array) -> tuple[Array, Integers]:
+    """The cells' bytes end to end, and the offsets of their edges in those bytes."""
+    if len(cells) == 0:
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    _, edges, data = cells.buffers()
+    large = pa.types.is_large_string(cells.type) or pa.types.is_large_binary(cells.type)
+    offsets = np.frombuffer(edges, np.int64 if large else np.int32, cells.offset + len(cells) + 1)
+    offsets = offsets[cells.offset :].astype(np.int64)
+    used = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    offsets -= offsets[0]
+    return used, offsets
+
+
+def pack(data: Array | bytes, offsets: Integers) -> pa.Array:
+    """The inverse of `unpack`, for bytes that are known to be valid text."""
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)

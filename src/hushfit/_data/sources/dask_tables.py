@@ -1,0 +1,198 @@
+"""Make a `Table` of Dask collections. Their names and dtypes are read, and nothing else of what
+Dask knows: no divisions, and no list of known categories.
+"""
+
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from hushfit._data.sources.frames import series_of
+from hushfit._data.sources.portable import partition_of, portable
+from hushfit._data.sources.series import Series, is_a
+from hushfit._data.storage.cluster import Graph, OnCluster, fresh_keys, without_quoting_rows
+from hushfit._data.storage.partitions import Partitions, piece_number, thread_count
+from hushfit._data.storage.spill import Spilled, chosen_folder
+from hushfit._data.storage.workers import check_workers, current_client
+from hushfit._data.table.table import Cells, Table
+from hushfit._schema.header import Header
+from hushfit.exceptions import InputError
+
+# Makes a table of X, y and extras that are in memory.
+Assemble = Callable[[Any, Any, Sequence[Any]], Table]
+
+_OWN_GRAPH = "compute X and y by themselves to see why"
+
+
+def _is_array(data: Any) -> bool:
+    return is_a(data, "dask.array", "Array")
+
+
+def is_dask(data: Any) -> bool:
+    return _is_array(data) or is_a(data, "dask.dataframe", "DataFrame", "Series")
+
+
+def dask_series(column: Any, role: str) -> Series:
+    """A Dask column beside an X that is in memory."""
+    import dask.threaded
+
+    client, declared = current_client(), series_of(_without_rows(column), role)
+    with without_quoting_rows(_OWN_GRAPH):
+        computed = column.compute(scheduler=client.get if client else dask.threaded.get)
+    return dataclasses.replace(series_of(computed, role), name=declared.name, kind=declared.kind)
+
+
+def dask_table(assemble: Assemble, X: Any, y: Any, extras: Sequence[Any]) -> Table:
+    """Rows are matched by position, as in memory: each partition of X goes with one of y."""
+    X = _whole_rows(X)
+    beside = [_cut_like(X, _whole_rows(column)) for column in (y, *extras)]
+    y_sample, *samples = map(_without_rows, beside)
+    header = assemble(_without_rows(X), y_sample, samples).header
+    client = current_client()
+    folder = None if client else chosen_folder()
+    if client:
+        check_workers(client)
+    read = functools.partial(_pieces, assemble, header)
+
+    def open_pieces() -> Partitions[Cells]:
+        import dask.threaded
+
+        with without_quoting_rows(_OWN_GRAPH):
+            graph, inputs = _graph_of(X, beside, client.get if client else dask.threaded.get)
+        keys = fresh_keys("read", len(inputs))
+        spilled: Spilled[Cells] = Spilled(folder)
+        work = (
+            functools.partial(_for_worker, read, len(header.names) + len(extras))
+            if client
+            else functools.partial(_spill, read, spilled)
+        )
+        graph.update({key: (work, key[1], *row) for key, row in zip(keys, inputs, strict=True)})
+        if client:
+            return OnCluster.made_by(client, graph, keys)
+        with spilled.filling(), without_quoting_rows(_OWN_GRAPH):
+            dask.threaded.get(graph, keys, num_workers=thread_count())
+        return spilled
+
+    return Table(dataclasses.replace(header, storage="cluster" if client else "disk"), open_pieces)
+
+
+def _whole_rows(data: Any) -> Any:
+    if not (_is_array(data) and data.ndim == 2):
+        return data
+    if math.isnan(data.shape[1]):
+        raise InputError("the Dask array's width is unknown; call compute_chunk_sizes() on it")
+    return data.rechunk({1: -1})
+
+
+def _known_lengths(data: Any) -> tuple[int, ...] | None:
+    known = _is_array(data) and data.ndim > 0 and not math.isnan(data.shape[0])
+    return data.chunks[0] if known else None
+
+
+def _is_constant(column: Any) -> bool:
+    """No column at all, or the name of one."""
+    return column is None or isinstance(column, str)
+
+
+def _check_length(rows: int, column: Any) -> None:
+    if len(column) != rows:
+        raise InputError(
+            "X and y, groups or weights have inconsistent numbers of samples; give one for each row"
+        )
+
+
+def _cut_like(X: Any, column: Any) -> Any:
+    if _is_constant(column):
+        return column
+    if not is_dask(column) and not hasattr(column, "__len__"):
+        raise InputError("y, groups and weights should be 1d arrays, with one value for each row")
+    lengths = _known_lengths(X)
+    if lengths and (_known_lengths(column) or not is_dask(column)):
+        _check_length(sum(lengths), column)
+        return column.rechunk({0: lengths}) if is_dask(column) else column
+    if is_dask(column) and column.npartitions != X.npartitions:
+        raise InputError(
+            "y, groups and weights must be partitioned like X; take them all from one Dask frame"
+        )
+    return column
+
+
+def _rows_of(column: Any, at: slice) -> Any:
+    return getattr(column, "iloc", column)[at]
+
+
+def _without_rows(data: Any) -> Any:
+    if _is_array(data):
+        from dask.array.utils import meta_from_array
+
+        if scipy.sparse.issparse(meta_from_array(data)):
+            return scipy.sparse.csr_array((0, *data.shape[1:]), dtype=data.dtype)
+        return np.empty((0, *data.shape[1:]), data.dtype)
+    if is_dask(data):
+        from dask.dataframe.utils import make_meta
+
+        return make_meta(data)
+    return data if _is_constant(data) else _rows_of(data, slice(0))
+
+
+def _keys_of(collection: Any) -> list[Any]:
+    return [key[0] if isinstance(key, list) else key for key in collection.__dask_keys__()]
+
+
+def _length(partition: Any) -> int:
+    return int(partition.shape[0])
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def _graph_of(X: Any, beside: Sequence[Any], get: Any) -> tuple[Graph, list[tuple[Any, ...]]]:
+    """The tasks of every collection, and each partition's inputs.
+
+    Nothing is optimised: Dask would merge the partitions of X and of y in different ways.
+    """
+    graph: Graph = dict(X.__dask_graph__())
+    inputs = [_keys_of(X)]
+    lengths = _known_lengths(X)
+    for column in beside:
+        if is_dask(column):
+            graph.update(column.__dask_graph__())
+            inputs.append(_keys_of(column))
+            continue
+        values = [column] * len(inputs[0])
+        if not _is_constant(column):
+            if lengths is None:
+                keys = fresh_keys("length", len(values))
+                counting = {key: (_length, x) for key, x in zip(keys, inputs[0], strict=True)}
+                lengths = tuple(get(graph | counting, keys))
+            _check_length(sum(lengths), column)
+            edges = itertools.pairwise(itertools.accumulate(lengths, initial=0))
+            values = [_rows_of(column, slice(*pair)) for pair in edges]
+        # As tasks, so that Dask takes no text for a key.
+        inputs.append([(functools.partial(_itself, value),) for value in values])
+    return graph, list(zip(*inputs, strict=True))
+
+
+def _pieces(assemble: Assemble, header: Header, X: Any, y: Any, *extras: Any) -> list[Cells]:
+    table = assemble(X, y, extras)
+    found = table.header
+    if found.names[: found.width] != header.names[: header.width] or found.sparse != header.sparse:
+        raise InputError("a partition's columns are not those that Dask declares; correct its meta")
+    return [portable(cells, len(header.names) + len(extras)) for cells in table.open()]
+
+
+def _for_worker(read: Callable[..., list[Cells]], columns: int, index: int, *inputs: Any) -> Any:
+    return partition_of(index, read(*inputs), columns)
+
+
+def _spill(
+    read: Callable[..., list[Cells]], spilled: Spilled[Cells], index: int, *inputs: Any
+) -> None:
+    for k, cells in enumerate(read(*inputs)):
+        spilled.put(piece_number(index, k), cells)

@@ -1,0 +1,132 @@
+"""The one way from what a caller passes as X and y to a `Table`.
+
+An *extra* is a column that is neither a feature nor the target, such as people or weights. It has
+one cell for each row, or is the name of a column of X. The header leaves extras out: extra j is
+column `len(header.names) + j` of the cells.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import scipy.sparse
+
+from hushfit._data.columns import RawColumn
+from hushfit._data.sources.dask_tables import dask_series, dask_table, is_dask
+from hushfit._data.sources.frames import Frame, frame_of, series_of, sparse_rows
+from hushfit._data.sources.series import Series
+from hushfit._data.storage.partitions import InMemory, row_ranges
+from hushfit._data.table.table import Cells, Table
+from hushfit._schema.header import Header
+from hushfit._schema.names import match_column, match_columns
+from hushfit.exceptions import InputError
+
+
+def training_table(X: Any, y: Any = None, extras: Sequence[Any] = ()) -> Table:
+    """A `Table`, such as the command line makes from a file, holds its target already."""
+    if isinstance(X, Table):
+        return X
+    if is_dask(X):
+        return dask_table(training_table, X, y, extras)
+    frame, beside = _with_extras(frame_of(X), extras)
+    return _table_of(frame, y, beside)
+
+
+def matching_table(
+    X: Any,
+    columns: Sequence[str],
+    *,
+    named: bool,
+    unused: Sequence[str],
+    model: str,
+    y: Any = None,
+    extras: Sequence[Any] = (),
+) -> Table:
+    """The columns that a model was fitted on, in its order: by name if both sides have names."""
+    assemble = functools.partial(_matching, columns, named, frozenset(unused), model)
+    return dask_table(assemble, X, y, extras) if is_dask(X) else assemble(X, y, extras)
+
+
+def _matching(
+    columns: Sequence[str],
+    named: bool,
+    unused: frozenset[str],
+    model: str,
+    X: Any,
+    y: Any,
+    extras: Sequence[Any],
+) -> Table:
+    # A prediction is no release, so there a list of the wrong width can be refused.
+    whole = frame_of(X, None if y is None else len(columns))
+    frame, beside = _with_extras(whole, extras)
+    if named and frame.named:
+        by_name = dict(zip(whole.names, whole.series, strict=True))
+        # A column that the model ignores may be absent; any other stands in for it.
+        wanted = [whole.names[0] if name in unused else name for name in columns]
+        frame = Frame([by_name[name] for name in match_columns(wanted, whole.names)], frame.rows)
+    elif len(frame.series) != len(columns):
+        raise InputError(
+            f"X has {len(frame.series)} features, but {model} is expecting {len(columns)} features "
+            "as input"
+        )
+    return _table_of(frame, y, beside)
+
+
+def _series(data: Any, role: str) -> Series:
+    return dask_series(data, role) if is_dask(data) else series_of(data, role)
+
+
+def _with_extras(frame: Frame, extras: Sequence[Any]) -> tuple[Frame, list[Series]]:
+    """The features, less the columns that extras name, and the extras."""
+    beside, taken = [], set()
+    for extra in extras:
+        if not isinstance(extra, str):
+            beside.append(_series(extra, "groups or weights"))
+            continue
+        if not frame.named:
+            raise InputError(f"X has no column names; in place of {extra!r}, pass one value a row")
+        position = frame.names.index(match_column(extra, frame.names))
+        beside.append(frame.series[position])
+        taken.add(position)
+    if len(taken) == len(frame.series):
+        raise InputError("X has no column to fit on besides its groups and weights; add one")
+    if taken:
+        frame = Frame([s for k, s in enumerate(frame.series) if k not in taken], frame.rows)
+    return frame, beside
+
+
+def _table_of(features: Frame, y: Any, extras: Sequence[Series]) -> Table:
+    target = [] if y is None else [_series(y, "y")]
+    if any(column.rows != features.rows for column in target):
+        raise InputError("X and y have inconsistent numbers of samples; give one y for each row")
+    if any(column.rows != features.rows for column in extras):
+        raise InputError("groups and weights need one value for each row of X; check their length")
+    series = [*features.series, *target]
+    sparse = scipy.sparse.issparse(features.matrix)
+    header = Header(
+        names=features.names + tuple(column.name or "y" for column in target),
+        kinds=tuple(column.kind for column in series),
+        has_target=bool(target),
+        named=features.named,
+        sparse=sparse,
+    )
+    series += extras
+
+    def load(at: slice, index: int) -> RawColumn:
+        return series[index].piece(at)
+
+    def pieces() -> InMemory[Cells]:
+        matrix = sparse_rows(features.matrix) if sparse else features.matrix
+        width = 1 + matrix.nnz // max(features.rows, 1) if sparse else len(series)
+        return InMemory(
+            [
+                Cells(
+                    at.stop - at.start,
+                    functools.partial(load, at),
+                    None if matrix is None else matrix[at],
+                )
+                for at in row_ranges(features.rows, width)
+            ]
+        )
+
+    return Table(header, pieces)

@@ -1,0 +1,1 @@
+"""Partitions of rows: in memory, on disk, or on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""A raw table, and the matching of cells to levels and identifiers."""

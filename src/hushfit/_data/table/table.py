@@ -1,0 +1,113 @@
+"""A raw table: its public header, and its cells in pieces."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hushfit._data.columns import RawColumn
+from hushfit._data.storage.partitions import Partitions
+from hushfit._schema.header import Header
+from hushfit._schema.layout import Reading
+from hushfit._utils.arrays import Array, Floats
+
+
+class Cells:
+    """One piece of a raw table. A column is converted on first use, which is after the charge.
+
+    `matrix` is the NumPy or CSR matrix behind the leading columns, if there is one. `weights`
+    lie in [0, 1], and those of one privacy unit add up to 1 at most; None means all ones.
+    """
+
+    def __init__(
+        self,
+        rows: int,
+        load: Callable[[int], RawColumn],
+        matrix: Any = None,
+        weights: Floats | None = None,
+    ) -> None:
+        self.rows = rows
+        self.matrix = matrix
+        self._load = load
+        self._weights = weights
+        self._columns: dict[int, RawColumn] = {}
+
+    @property
+    def weights(self) -> Floats:
+        return np.ones(self.rows) if self._weights is None else self._weights
+
+    def with_weights(self, weights: Floats) -> "Cells":
+        """The same cells, sharing the columns that are converted already."""
+        weighted = copy.copy(self)
+        weighted._weights = weights
+        return weighted
+
+    @property
+    def sparse(self) -> bool:
+        return self.matrix is not None and not isinstance(self.matrix, np.ndarray)
+
+    def column(self, index: int) -> RawColumn:
+        if index not in self._columns:
+            self._columns[index] = self._load(index)
+        return self._columns[index]
+
+    def numbers(self, readings: Sequence[Reading]) -> Floats:
+        """A row-major float64 matrix with one column for each reading. Never write to it."""
+        if isinstance(self.matrix, np.ndarray) and all(
+            reading.kind == "number" and reading.column < self.matrix.shape[1]
+            for reading in readings
+        ):
+            wanted = [reading.column for reading in readings]
+            whole = wanted == list(range(self.matrix.shape[1]))
+            return _for_kernels(self.matrix if whole else self.matrix[:, wanted])
+        numbers = np.empty((self.rows, len(readings)))
+        for position, reading in enumerate(readings):
+            numbers[:, position] = self.column(reading.column).numbers(reading)
+        return numbers
+
+    def entries(self, readings: Sequence[Reading]) -> Any:
+        """The chosen columns of a sparse piece, as CSR in float64 with each entry stored once."""
+        wanted = [reading.column for reading in readings]
+        whole = wanted == list(range(self.matrix.shape[1]))
+        chosen = (self.matrix if whole else self.matrix[:, wanted]).astype(np.float64)
+        chosen.sum_duplicates()
+        chosen.eliminate_zeros()
+        return chosen
+
+
+def _for_kernels(matrix: Array) -> Floats:
+    # A read-only array would make Numba compile each kernel a second time.
+    return np.require(matrix, np.float64, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])
+
+
+class Weighing(NamedTuple):
+    """Where the user's weights are, and the weight that counts as one whole row."""
+
+    reading: Reading
+    cap: float
+
+
+class Unnamed(NamedTuple):
+    """Of records that name their own columns: where their keys are, and the same rows as a table
+    that has some released keys for columns too.
+    """
+
+    column: int
+    with_keys: Callable[[Sequence[str]], "Table"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """`open` is called once, after the charge. Until then no cell has been read.
+
+    `set_aside` names the columns that hold identifiers or weights, and so are not in the header.
+    With `unnamed`, the header holds only the columns that the caller named.
+    """
+
+    header: Header
+    open: Callable[[], Partitions[Cells]]
+    weighing: Weighing | None = None
+    set_aside: tuple[str, ...] = ()
+    unnamed: Unnamed | None = None

@@ -1,0 +1,52 @@
+"""Every estimator, by the name that `hushfit fit --model` takes; and loading one from its file."""
+
+import os
+
+from hushfit._estimators.base import NEVER_SAVED, PrivateEstimator
+from hushfit._estimators.classifiers import LinearClassifier, LogisticRegression
+from hushfit._estimators.glm import PoissonRegressor
+from hushfit._estimators.median import GeometricMedian
+from hushfit._estimators.regressors import LinearRegression, Ridge
+from hushfit._estimators.robust import HuberRegressor, QuantileRegressor
+from hushfit._estimators.sparse_regressors import ElasticNet, Lasso
+from hushfit._estimators.svm import LinearSVC
+from hushfit._model.file import read_model
+from hushfit.exceptions import InputError, ModelFileError
+
+ESTIMATORS: dict[str, type[PrivateEstimator]] = {
+    "logistic": LogisticRegression,
+    "linear": LinearRegression,
+    "ridge": Ridge,
+    "lasso": Lasso,
+    "elasticnet": ElasticNet,
+    "svm": LinearSVC,
+    "huber": HuberRegressor,
+    "quantile": QuantileRegressor,
+    "poisson": PoissonRegressor,
+    "median": GeometricMedian,
+}
+
+
+def estimator_named(name: str) -> type[PrivateEstimator]:
+    """By its short name or its class's name, in any case and with any hyphens or underscores."""
+    known = {kind.__name__.lower(): kind for kind in ESTIMATORS.values()} | ESTIMATORS
+    key = name.lower().replace("-", "").replace("_", "")
+    if kind := known.get("svm" if key == "svc" else key):
+        return kind
+    raise InputError(f"there is no model {name!r}; choose from {', '.join(ESTIMATORS)}")
+
+
+def load(path: str | os.PathLike[str]) -> PrivateEstimator:
+    """The estimator that `save` or `hushfit fit` wrote. Loading runs no code from the file."""
+    model = read_model(path)
+    kind = {kind.__name__: kind for kind in ESTIMATORS.values()}.get(model.estimator)
+    if kind is None:
+        raise ModelFileError(f"{path} holds an unknown {model.estimator!r}; upgrade hushfit")
+    estimator = kind()
+    unknown = model.parameters.keys() - (estimator.get_params().keys() - NEVER_SAVED)
+    if unknown or isinstance(estimator, LinearClassifier) != bool(model.classes):
+        raise ModelFileError(
+            f"{path} is damaged: it is no {model.estimator}; restore it from a copy"
+        )
+    estimator.set_params(**model.parameters)
+    return estimator._adopt(model)

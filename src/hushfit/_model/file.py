@@ -1,0 +1,121 @@
+"""The model file: versioned JSON that is written atomically and loads without running code."""
+
+import hashlib
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hushfit._model.model import Model, Uncertainty
+from hushfit._schema.columns import Categorical, Date, Numeric
+from hushfit._utils.atomic import write_atomically
+from hushfit._utils.outputs import MODEL, check_replaceable
+from hushfit.exceptions import InputError, ModelFileError
+
+FORMAT = "hushfit-model"
+FORMAT_VERSION = 1
+
+
+def _canonical(value: Any) -> Any:
+    """The same for documents that differ only as JSON tools make them: key order, 1 or 1.0."""
+    if isinstance(value, dict):
+        return {key: _canonical(value[key]) for key in sorted(value)}
+    if isinstance(value, list | tuple):
+        return [_canonical(entry) for entry in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    """Catches accidents. It is no signature: whoever edits a file can compute it again."""
+    return hashlib.sha256(json.dumps(_canonical(content)).encode()).hexdigest()
+
+
+def encode_model(model: Model) -> bytes:
+    content = msgspec.to_builtins(model, enc_hook=lambda scalar: scalar.item())  # NumPy's
+    document = {"format": FORMAT, "version": FORMAT_VERSION, **content}
+    document["checksum"] = _checksum(content)
+    try:
+        return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+    except UnicodeEncodeError:  # a column's name has a lone surrogate, which needs an escape
+        return json.dumps(document, indent=1).encode() + b"\n"
+
+
+def write_model(model: Model, path: str | os.PathLike[str]) -> None:
+    check_replaceable(path, MODEL)
+    write_atomically(path, encode_model(model))
+
+
+def read_model(path: str | os.PathLike[str]) -> Model:
+    model, intact = read_unchecked(path)
+    if not intact:
+        raise _damaged(path, "its content does not match its checksum")
+    return model
+
+
+def read_unchecked(path: str | os.PathLike[str]) -> tuple[Model, bool]:
+    """The model, and whether it matches its checksum."""
+    written = Path(path).read_bytes()
+    try:
+        content = json.loads(written)
+    except (ValueError, RecursionError):
+        if not written.strip(b"\0") or written.lstrip().startswith(b"{"):
+            raise _damaged(path, "it is not whole JSON") from None
+        content = None
+    if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
+        raise ModelFileError(f"{path} is not a hushfit model file; give one that a fit saved")
+    version = content.pop("version", None)
+    if type(version) not in (int, float) or not version >= 1:
+        raise _damaged(path, "it has no format version")
+    if version != FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} has format version {version}, newer than version {FORMAT_VERSION} that this "
+            "hushfit reads; upgrade hushfit"
+        )
+    checksum = content.pop("checksum", None)
+    try:
+        model = msgspec.convert(content, Model)
+    except (msgspec.ValidationError, InputError, RecursionError) as error:
+        raise _damaged(path, str(error)) from None
+    if fault := _fault_in(model):
+        raise _damaged(path, fault)
+    return model, checksum == _checksum(content)
+
+
+def _fault_in(model: Model) -> str | None:
+    if sorted(model.columns) != sorted(model.schema.columns):
+        return "its schema and its columns differ"
+    for column in model.schema.columns.values():
+        if isinstance(column, Numeric | Date):
+            if None in (column.lower, column.upper, column.mean, column.spread):
+                return "its schema is incomplete"
+        elif isinstance(column, Categorical) and column.levels is None:
+            return "its schema is incomplete"
+    classes = len(model.classes or ())
+    shape = [len(model.layout().features)] * (classes if classes > 2 else 1)
+    if [len(row) for row in model.coefficients] != shape or len(model.intercepts) != len(shape):
+        return "its coefficients do not fit its schema"
+    if len(model.features) != shape[0]:
+        return "its features do not fit its schema"
+    if not all(
+        math.isfinite(value) for row in (*model.coefficients, model.intercepts) for value in row
+    ):
+        return "a coefficient is not finite"
+    if model.uncertainty is not None and not _is_whole(model.uncertainty, 1 + shape[0]):
+        return "its standard errors do not fit its coefficients"
+    return None
+
+
+def _is_whole(uncertainty: Uncertainty, size: int) -> bool:
+    errors, shares, matrix = uncertainty.errors, uncertainty.noise_shares, uncertainty.correlations
+    return (
+        {len(errors), len(shares), len(matrix), *map(len, matrix)} == {size}
+        and all(error is None or 0 <= error < math.inf for error in errors)
+        and all(abs(value) <= 1 for row in (shares, *matrix) for value in row)
+    )
+
+
+def _damaged(path: str | os.PathLike[str], fault: str) -> ModelFileError:
+    return ModelFileError(f"{path} is damaged: {fault}; restore it from a copy")

@@ -1,0 +1,66 @@
+"""A fitted model: released values and their receipt, and nothing else."""
+
+import msgspec
+
+from hushfit._receipt.receipt import Receipt
+from hushfit._schema.columns import Categorical, Label, Schema
+from hushfit._schema.header import Kind
+from hushfit._schema.layout import Layout
+
+Parameter = str | bool | int | float | None
+
+
+def size_in_words(rows: float, unit: str, weighted: bool) -> str:
+    units = "people" if unit == "person" else "rows"
+    return (
+        f"{units} of total weight about {rows:,.0f}" if weighted else f"about {rows:,.0f} {units}"
+    )
+
+
+class Uncertainty(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What an inference fit knows of its error: for the intercept, and then for each feature.
+
+    `errors` are standard errors, from sampling and privacy noise together, and `noise_shares` the
+    part of each variance that is due to privacy. An error is None for a coefficient that the rows
+    do not determine, and zero for one that is fixed at zero, such as a reference level's.
+    """
+
+    errors: tuple[float | None, ...]
+    noise_shares: tuple[float, ...]
+    correlations: tuple[tuple[float, ...], ...]
+
+
+class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`columns` lists the input columns in order, and `schema` describes each of them in full.
+
+    `coefficients` has one row for each margin and one entry for each of `layout().features`.
+    They are in the columns' own units, and apply after each cell is clamped to its bounds.
+    `rows` is a noisy count of rows or people, or if `weighted` of their total weight.
+    """
+
+    estimator: str
+    parameters: dict[str, Parameter]
+    columns: tuple[str, ...]
+    named: bool
+    schema: Schema
+    target: str | None
+    target_kind: Kind | None
+    features: tuple[str, ...]
+    coefficients: tuple[tuple[float, ...], ...]
+    intercepts: tuple[float, ...]
+    uncertainty: Uncertainty | None = None
+    rows: float
+    weighted: bool = False
+    receipt: Receipt
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        target = self.schema.target
+        return target.levels if isinstance(target, Categorical) else None
+
+    def size_in_words(self) -> str:
+        return size_in_words(self.rows, self.receipt.unit, self.weighted)
+
+    def layout(self) -> Layout:
+        described = [(k, name, self.schema.columns[name]) for k, name in enumerate(self.columns)]
+        return Layout.of(described, intercept=self.parameters.get("fit_intercept") is not False)

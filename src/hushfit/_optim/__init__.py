@@ -1,0 +1,1 @@
+"""Public problems, and the steps that solve them. No row is involved."""

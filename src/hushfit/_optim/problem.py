@@ -1,0 +1,73 @@
+"""What a solver is told. All of it is public or released."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from hushfit._schema.layout import Layout
+from hushfit._utils.arrays import Floats
+from hushfit.constraints import Constraint, Unconstrained
+from hushfit.losses import Loss
+from hushfit.penalties import Penalty
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    """The mean loss plus the penalty, over the constraint set."""
+
+    loss: Loss
+    penalty: Penalty | None = None
+    constraint: Constraint = dataclasses.field(default_factory=Unconstrained)
+
+
+@dataclasses.dataclass(frozen=True)
+class Design:
+    """The encoded features. From an estimator: measures are standardised, indicators are 0 or 1,
+    and the intercept is 1.
+    """
+
+    steps: Floats  # as `Layout.steps`
+    intercept: int | None  # its slot; the penalty does not apply to it
+    typical_norm: float  # the rough L2 norm of a row
+    largest_norm: float  # no row is longer
+    means: Floats | None = None  # rough; None where they were not learned
+    groups: tuple[slice, ...] = ()  # runs of indicators, of which a row sets one at most
+    sparse: bool = False
+
+    @property
+    def dimension(self) -> int:
+        return len(self.steps)
+
+    @property
+    def penalised(self) -> Floats:
+        """One for each slot that the penalty applies to, and zero for the intercept."""
+        return np.where(np.arange(self.dimension) == self.intercept, 0.0, 1.0)
+
+    @classmethod
+    def of(cls, layout: Layout, means: Floats | None) -> "Design":
+        first_flag = len(layout.readings) + (layout.intercept is not None)
+        flags = [slice(first_flag + k, first_flag + k + 1) for k in range(len(layout.flagged))]
+        levels = [slice(c.first, c.first + len(c.levels) + c.missing) for c in layout.categories]
+        groups = tuple(group for group in flags + levels if group.stop > group.start)
+        reaches = np.array([scale.reach / scale.spread for scale in layout.scales])
+        ones = len(groups) + (layout.intercept is not None)
+        return cls(
+            steps=layout.steps(),
+            intercept=layout.intercept,
+            typical_norm=math.sqrt(max(1.0, ones + int(np.count_nonzero(reaches)))),
+            largest_norm=max(1.0, math.hypot(math.sqrt(ones), *reaches)),
+            means=means,
+            groups=groups,
+            sparse=layout.sparse,
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    objective: Objective
+    design: Design
+    rows: float  # noisy, declared or public: the only count that may size anything
+    start: Floats  # the best constant model that is known; one row of weights for each margin
+    class_shares: Floats | None = None
+    target_size: float = 1.0  # the rough size of an encoded target that is a number

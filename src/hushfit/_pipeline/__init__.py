@@ -1,0 +1,1 @@
+"""One fit: check, charge, learn the schema, encode, solve."""

@@ -1,0 +1,240 @@
+"""One fit, from a raw table to released weights: check, charge, learn the schema, encode, solve."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+import numpy as np
+
+from hushfit._core.curator import Curator
+from hushfit._core.filters import Budget
+from hushfit._core.spec import Privacy
+from hushfit._data.table.table import Table
+from hushfit._optim.problem import Design, Objective, Problem
+from hushfit._pipeline.weights import ClassWeight, class_weights, warn_of_heavy_rows
+from hushfit._preprocess.declared import (
+    as_classes,
+    as_number,
+    declared_columns,
+    lacks_levels,
+    refuse_empty_model,
+    refuse_extreme_factor,
+    refuse_unnamed_levels,
+)
+from hushfit._preprocess.keys import learn_keys
+from hushfit._preprocess.learning import Learned, learn_schema
+from hushfit._preprocess.norms import typical_row_norm
+from hushfit._preprocess.pace import Pace
+from hushfit._schema.columns import LARGEST_BOUND, Categorical, Column, Measure, Schema
+from hushfit._schema.header import Header
+from hushfit._schema.layout import Layout, Scale, Target, reading_of, scale_of
+from hushfit._schema.text import fold
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
+from hushfit.losses import Huber
+from hushfit.solvers._base import Request, Solver
+
+# Classes; a number, which is standardised; or a count, which is divided by its mean.
+TargetRole = Literal["classes", "number", "count"]
+
+_PREPROCESSING_ROOM = 0.65  # the most of a shared stage; it takes far less when rows are plentiful
+_LEAST_THRESHOLD = 1e-90  # a gradient's limits must stay above 1e-100
+
+
+@dataclasses.dataclass(frozen=True)
+class Fit:
+    """A fit that has been charged. `columns` is what is known so far, the target last."""
+
+    curator: Curator
+    pace: Pace
+    columns: list[Column | None]
+    weight_unit: float = 1.0  # the user's weight that counts as one whole row
+
+
+@dataclasses.dataclass(frozen=True)
+class Prepared:
+    """A table that is learned and encoded, with its curator in the solver's stage."""
+
+    curator: Curator
+    learned: Learned
+    layout: Layout
+    target: Target | None
+    design: Design
+    weight_unit: float = 1.0
+
+    @property
+    def total_weight(self) -> float:
+        """The noisy number of rows or people, each counted by the user's weight for it."""
+        return self.learned.rows * self.weight_unit
+
+    @property
+    def target_spread(self) -> float:
+        return self.target.scale.spread if self.target and self.target.scale else 1.0
+
+    def schema(self) -> Schema:
+        names = self.curator.header.names
+        return Schema(dict(zip(names, self.learned.columns, strict=False)), self.learned.target)
+
+    def problem(self, objective: Objective) -> Problem:
+        shares = self.learned.class_shares
+        start = np.zeros((objective.loss.outputs, self.layout.dimension))
+        if shares is not None and self.layout.intercept is not None:
+            logs = np.log(shares)
+            start[:, self.layout.intercept] = (
+                logs - logs.mean() if len(start) > 1 else logs[1] - logs[0]
+            )
+        return Problem(objective, self.design, self.learned.rows, start, shares)
+
+
+def declare(
+    header: Header, schema: Schema, role: TargetRole | None, classes: object
+) -> list[Column | None]:
+    """What is known of each column before the charge. `role` None leaves the target's type open."""
+    columns = declared_columns(header, schema)
+    if role == "classes":
+        columns[-1] = as_classes(columns[-1], classes)
+    elif role is not None:
+        columns[-1] = as_number(header, columns[-1])
+    return columns
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """A fit that has passed every check that needs no rows, and is not charged yet."""
+
+    table: Table
+    columns: list[Column | None]
+    privacy: Privacy
+    budget: Budget
+    rows: int | None  # as declared
+    purpose: str
+    check_header: Callable[[Header], None]  # raises if the solver cannot take such a table
+    pace: type[Pace] = Pace
+
+    @classmethod
+    def checked(
+        cls,
+        table: Table,
+        columns: list[Column | None],
+        privacy: Privacy,
+        solver: Solver,
+        objective: Objective,
+        *,
+        rows: int | None,
+        purpose: str,
+        may_classify: bool = False,
+    ) -> "Plan":
+        """With `may_classify`, a target of numbers may yet turn out to hold labels."""
+        request = Request(objective, privacy.delta, privacy.neighbors, table.header)
+
+        def check_header(header: Header) -> None:
+            solver._check(Request(objective, privacy.delta, privacy.neighbors, header))
+
+        check_header(table.header)
+        if isinstance(objective.loss, Huber) and objective.loss.threshold < _LEAST_THRESHOLD:
+            raise InputError(f"threshold must be at least {_LEAST_THRESHOLD:g}, such as 1.35")
+        if table.weighing is not None:
+            refuse_extreme_factor("max_weight", table.weighing.cap)
+        if privacy.delta == 0:
+            refuse_unnamed_levels(table.header, columns)
+        names_levels = may_classify or table.unnamed is not None or any(map(lacks_levels, columns))
+        budget = privacy.budget(solver._rule(request), names_levels=names_levels)
+        return cls(table, columns, privacy, budget, rows, purpose, check_header)
+
+    @contextlib.contextmanager
+    def begin(self) -> Iterator[Fit]:
+        """Charge the budget and open the table."""
+        table = self.table
+        with self.privacy.open(table, self.budget, self.purpose) as curator:
+            room = _PREPROCESSING_ROOM if len(self.budget.stages) == 1 else 1
+            # A declared count of rows says nothing of how many people or how much weight they hold.
+            counts_alike = table.header.unit == "row" and not table.header.weighted
+            pace = self.pace(curator, room, self.rows if counts_alike else None)
+            columns = self.columns
+            if table.unnamed is not None:
+                table = table.unnamed.with_keys(learn_keys(pace, table.unnamed.column))
+                table, columns = self._widened(table)
+                curator.reopen(table)
+            if table.weighing is not None:
+                warn_of_heavy_rows(pace, table.weighing)
+            yield Fit(curator, pace, columns, table.weighing.cap if table.weighing else 1.0)
+
+    def _widened(self, table: Table) -> tuple[Table, list[Column | None]]:
+        """The table with its learned columns, of which nothing is declared."""
+        header = dataclasses.replace(table.header, weighted=self.table.header.weighted)
+        self.check_header(header)
+        declared = dict(zip(map(fold, self.table.header.names), self.columns, strict=True))
+        columns = [declared.get(fold(name)) for name in header.names]
+        return dataclasses.replace(table, header=header), columns
+
+
+def prepare(
+    fit: Fit, role: TargetRole | None, *, intercept: bool, class_weight: ClassWeight = None
+) -> Prepared:
+    learned = learn_schema(fit.pace, fit.columns)
+    return encode(fit, learned, role, intercept=intercept, class_weight=class_weight)
+
+
+def encode(
+    fit: Fit,
+    learned: Learned,
+    role: TargetRole | None,
+    *,
+    intercept: bool,
+    class_weight: ClassWeight = None,
+) -> Prepared:
+    curator, pace, header = fit.curator, fit.pace, fit.curator.header
+    refuse_empty_model(learned.columns, intercept=intercept)
+    described = list(zip(range(header.width), header.names, learned.columns, strict=False))
+    layout = Layout.of(described, intercept=intercept, sparse=header.sparse)
+    target, unit = target_of(header.width, learned.target, role, intercept), fit.weight_unit
+    if class_weight is not None and target and target.classes and learned.class_shares is not None:
+        weights = class_weights(class_weight, target.classes, learned.class_shares)
+        unit, weights = unit * float(weights.max()), weights / weights.max()
+        target = target._replace(class_weights=tuple(weights.tolist()))
+        masses = learned.class_shares * weights
+        rows = max(1.0, learned.rows * float(masses.sum()))
+        learned = dataclasses.replace(learned, rows=rows, class_shares=masses / masses.sum())
+    curator.encode(layout, target)
+    design = Design.of(layout, learned.feature_means(layout) if intercept else None)
+    if header.sparse:
+        design = dataclasses.replace(design, typical_norm=typical_row_norm(pace, design))
+    curator.enter_last_stage()
+    return Prepared(curator, learned, layout, target, design, unit)
+
+
+def target_of(
+    index: int, column: Column | None, role: TargetRole | None, centred: bool
+) -> Target | None:
+    if isinstance(column, Categorical):
+        return Target(index, classes=column.levels)
+    if not isinstance(column, Measure):
+        return None
+    lower, upper, mean, spread = scale_of(column)
+    # A clipped slope already bounds what one target can do, so only declared bounds clamp it.
+    lower = -LARGEST_BOUND if lower is None else lower
+    upper = LARGEST_BOUND if upper is None else upper
+    scale = Scale(lower, upper, mean, spread)
+    if role == "count":
+        unit = max(mean, 0.05 * spread) if centred else 1.0
+        scale = Scale(max(lower, 0.0), max(upper, 0.0), 0.0, unit)
+    elif not centred:
+        scale = scale.uncentred()
+    return Target(index, reading=reading_of(index, column), scale=scale)
+
+
+def in_user_units(
+    prepared: Prepared, weights: Floats, role: TargetRole | None
+) -> tuple[Floats, Floats]:
+    """Coefficients and intercepts for raw columns and the raw target."""
+    scale = prepared.target.scale if prepared.target else None
+    with np.errstate(over="ignore", invalid="ignore"):
+        if scale is not None and role == "number":
+            weights = weights * scale.spread
+        coefficients, intercepts = prepared.layout.to_user_units(weights)
+        if scale is not None:
+            intercepts += math.log(scale.spread) if role == "count" else scale.mean
+    # Only scales some 300 powers of ten apart overflow.
+    return np.nan_to_num(coefficients), np.nan_to_num(intercepts)

@@ -1,0 +1,93 @@
+"""From `groups`, `sample_weight` and `class_weight` to the weights of rows. No row is read here."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from hushfit._core.queries.contributions import HeavyRows, bounded
+from hushfit._data.table.table import Table, Weighing
+from hushfit._preprocess.pace import SURE, Pace, Question, warn
+from hushfit._schema.columns import Label
+from hushfit._schema.text import fold
+from hushfit._utils import validation
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
+
+ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
+
+_HEAVY_ROWS = Question(0.01, 0.01)
+
+
+def table_with_units(
+    make_table: Callable[..., Table], X: Any, groups: Any, sample_weight: Any, max_weight: object
+) -> Table:
+    """`make_table(extras=)` builds the table of X. Each argument is cells, or a column's name."""
+    cap = validation.positive("max_weight", max_weight)
+    if groups is None and sample_weight is None:
+        return make_table()
+    # In fit(frame, y, groups=frame["id"]), the identifiers must not stay on as a feature.
+    name = getattr(groups, "name", None)
+    twin = name if isinstance(name, str) and name in _column_names(X) else None
+    extras = [extra for extra in (groups, sample_weight, twin) if extra is not None]
+    table = bounded(
+        make_table(extras=extras),
+        person=groups is not None,
+        max_weight=None if sample_weight is None else cap,
+    )
+    return dataclasses.replace(table, set_aside=tuple(e for e in extras if isinstance(e, str)))
+
+
+def _column_names(X: Any) -> list[object]:
+    return list(getattr(X, "column_names" if isinstance(X, pa.Table) else "columns", ()))
+
+
+def warn_of_heavy_rows(pace: Pace, weighing: Weighing) -> None:
+    count = pace.ask(HeavyRows(weighing), _HEAVY_ROWS, 1, "weights over the cap")
+    if count.value[0] > max(SURE * count.deviation, 0.01 * pace.rows):
+        warn(
+            f"about {count.value[0]:,.0f} weights are over the cap of {weighing.cap:g} and were "
+            "cut down to it; declare a higher max_weight (--max-weight)"
+        )
+
+
+def check_class_weight(class_weight: object, classes: Sequence[Label] | None) -> None:
+    """`classes` are the declared ones, if any."""
+    if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):
+        return
+    if not isinstance(class_weight, Mapping):
+        raise InputError(
+            f"class_weight must be 'balanced' or map labels to weights, not {class_weight!r}"
+        )
+    for label, weight in class_weight.items():
+        validation.positive(f"the class_weight of {label!r}", weight)
+    if classes is not None and (strays := _strays(class_weight, classes)):
+        raise InputError(f"class_weight names {strays[0]!r}, which is not one of the classes")
+
+
+def _position(label: object, classes: Sequence[Label]) -> int | None:
+    if label in classes:
+        return classes.index(label)
+    spellings = [fold(str(known)) for known in classes]
+    return spellings.index(fold(str(label))) if fold(str(label)) in spellings else None
+
+
+def _strays(class_weight: Mapping[Any, float], classes: Sequence[Label]) -> list[object]:
+    return [label for label in class_weight if _position(label, classes) is None]
+
+
+def class_weights(
+    class_weight: Mapping[Any, float] | str, classes: Sequence[Label], shares: Floats
+) -> Floats:
+    """One weight for each class, as in scikit-learn, but from noisy `shares`."""
+    if isinstance(class_weight, str):
+        return 1 / (len(classes) * shares)
+    for label in _strays(class_weight, classes):
+        warn(f"class_weight names {label!r}, which is not among the learned classes")
+    weights = np.ones(len(classes))
+    for label, weight in class_weight.items():
+        if (position := _position(label, classes)) is not None:
+            weights[position] = weight
+    return weights

@@ -1,0 +1,38 @@
+"""A target's centre and spread from its quartiles, which wild values do not move."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from hushfit._core.queries import GridCounts
+from hushfit._preprocess.pace import Pace, Question
+from hushfit._schema.columns import Numeric
+from hushfit._schema.layout import reading_of
+
+_QUARTILES = Question(0.008, 0.04, 0.8)
+_INTERVALS = 64
+_REACH = 2.0  # in spreads. By Cantelli's inequality the quartiles lie within the root of three.
+_NORMAL_RANGE = 1.349  # between the quartiles, in spreads
+_CLEARLY_LESS = 0.7
+
+
+def by_quartiles(pace: Pace, column: int, target: Numeric) -> Numeric:
+    """The target as it is, unless the budget can show that its tails made most of its spread."""
+    if target.mean is None or target.spread is None or pace.needed(_QUARTILES, 1) > _QUARTILES.most:
+        return target
+    lower, upper = target.mean - _REACH * target.spread, target.mean + _REACH * target.spread
+    if not lower < upper:
+        return target
+    query = GridCounts([reading_of(column, target)], False, [lower], [upper], _INTERVALS)
+    counts = pace.ask(query, _QUARTILES, 1, "quartiles of the target").value.ravel()[1:]
+    below = np.maximum.accumulate(np.cumsum(counts) - counts / 2)
+    if not counts.sum() > pace.rows / 4:
+        return target
+    grid = np.linspace(lower, upper, _INTERVALS + 1)
+    first, median, third = np.interp(counts.sum() * np.array([0.25, 0.5, 0.75]), below, grid)
+    spread = max(third - first, grid[1] - grid[0]) / _NORMAL_RANGE
+    if not 0 < spread < _CLEARLY_LESS * target.spread:
+        return target
+    lowest = -np.inf if target.lower is None else target.lower
+    highest = np.inf if target.upper is None else target.upper
+    median = min(max(median, lowest), highest)
+    return replace(target, mean=float(median), spread=float(spread))

@@ -1,0 +1,1 @@
+"""The receipt of a result, and the check that it adds up."""

@@ -1,0 +1,231 @@
+"""What is known of a table's columns in public. Whatever is left out is learned, at a charge."""
+
+import datetime
+import decimal
+import enum
+import math
+import numbers
+import os
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec.structs import force_setattr
+
+from hushfit._utils.limits import MAX_LEVELS, MAX_SPARSE_COLUMNS
+from hushfit.exceptions import InputError
+
+Label = str | bool | int | float
+
+FORMAT_VERSION = 1  # of the TOML file
+LARGEST_BOUND = 1e301  # so that a difference of bounds, and a small multiple of it, is finite
+WIDEST_RANGE = 1e30  # in spreads; keeps every sum of squares of standardised cells finite
+_TARGET = "the target"
+_MOST_ROWS = 2**53
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+
+
+class _Column(
+    msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, tag_field="type"
+):
+    pass
+
+
+class Numeric(_Column, frozen=True, tag="numeric"):
+    """A number, clamped to [lower, upper]. A cell that holds none is read as `mean`.
+
+    `mean` and `spread` standardise the column; rough values do. `missing` gives empty cells a
+    coefficient of their own. `decimal` settles how text such as 1,234 is read.
+    """
+
+    lower: float | None = None
+    upper: float | None = None
+    mean: float | None = None
+    spread: float | None = None
+    missing: bool | None = None
+    decimal: Literal[".", ","] | None = None
+
+
+class Date(_Column, frozen=True, tag="date"):
+    """A moment, modelled as days since 1970-01-01 UTC. Bounds are dates, or such day counts."""
+
+    lower: datetime.date | float | None = None
+    upper: datetime.date | float | None = None
+    mean: datetime.date | float | None = None
+    spread: float | None = None
+    missing: bool | None = None
+    day_first: bool | None = None
+
+
+class Boolean(_Column, frozen=True, tag="boolean"):
+    """True or false, modelled as 1 or 0. `mean` is the rough share of true cells."""
+
+    mean: float | None = None
+    missing: bool | None = None
+
+
+class Categorical(_Column, frozen=True, tag="categorical"):
+    """One coefficient for each of `levels`. Every other cell shares the coefficient zero."""
+
+    levels: tuple[Label, ...] | None = None
+    missing: bool | None = None
+
+
+class Ignore(_Column, frozen=True, tag="ignore"):
+    """A column that is never read, such as an identifier."""
+
+
+Column = Numeric | Date | Boolean | Categorical | Ignore
+Measure = Numeric | Date | Boolean
+
+
+class Schema(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Declared facts about some or all columns. They are public: never copy them from the rows.
+
+    `columns` maps a name, or the position in an array, to its description. `target` describes
+    the target, and `rows` is a rough row count that is public already.
+    """
+
+    columns: Mapping[Any, Column] = {}
+    target: Column | None = None
+    rows: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.columns, Mapping):
+            raise InputError("a schema's columns must map names to Numeric, Categorical and so on")
+        if len(self.columns) > MAX_SPARSE_COLUMNS:
+            raise InputError(f"a schema may describe {MAX_SPARSE_COLUMNS:,} columns at most")
+        named = {
+            f"x{name}" if isinstance(name, numbers.Integral) else str(name): column
+            for name, column in self.columns.items()
+        }
+        if len(named) < len(self.columns):
+            raise InputError("a schema describes one column twice, by position and by name")
+        force_setattr(self, "columns", {n: _checked(f"column {n!r}", c) for n, c in named.items()})
+        if self.target is not None:
+            force_setattr(self, "target", _checked(_TARGET, self.target))
+        if self.rows is not None:
+            rows = _figure(self.rows)
+            if not (1 <= rows <= _MOST_ROWS and rows.is_integer()):
+                raise InputError(f"a schema's rows must be a positive count, not {self.rows!r}")
+            force_setattr(self, "rows", int(rows))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Schema":
+        """Read a schema from a TOML file."""
+        from hushfit._schema.file import read_schema  # which needs the classes above
+
+        return read_schema(path)
+
+
+def days(moment: datetime.date) -> float:
+    if not isinstance(moment, datetime.datetime):
+        moment = datetime.datetime.combine(moment, datetime.time())
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=datetime.UTC)
+    return (moment - _EPOCH).total_seconds() / 86400
+
+
+def _figure(value: object) -> float:
+    """NaN for anything but a number that a float can hold."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real | decimal.Decimal):
+        return math.nan
+    try:
+        return float(value)
+    except (OverflowError, ValueError):
+        return math.nan
+
+
+def _plain(value: object) -> object:
+    """Without the NumPy or Enum wrapping, which a model file cannot hold."""
+    if isinstance(value, np.float16 | np.float32):
+        return float(str(value))
+    if isinstance(value, np.generic) and value.dtype.kind not in "Mm":
+        return value.item()
+    return value.value if isinstance(value, enum.Enum) else value
+
+
+def _is_label(value: object) -> bool:
+    if type(value) is str:
+        return value.encode(errors="replace").decode() == value
+    return type(value) is bool or (type(value) in (int, float) and math.isfinite(_figure(value)))
+
+
+def labels(place: str, values: object) -> tuple[Label, ...]:
+    """Declared levels or classes, as plain Python values."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InputError(f"{place} must be a list of texts, numbers or booleans")
+    plain: tuple[Any, ...] = tuple(map(_plain, values))
+    for value in plain:
+        if not _is_label(value):
+            raise InputError(f"{place} must be texts, finite numbers or booleans, not {value!r}")
+    if len(set(plain)) < len(plain):
+        raise InputError(f"{place} hold a value twice; list each once")
+    if len(plain) > MAX_LEVELS:
+        raise InputError(f"{place} may number {MAX_LEVELS:,} at most")
+    # A set's order changes from one run to the next.
+    ordered = sorted(plain, key=lambda v: (type(v) is str, v)) if isinstance(values, Set) else plain
+    return tuple(ordered)
+
+
+def _checked(place: str, column: object) -> Column:
+    if not isinstance(column, Column):
+        raise InputError(
+            f"{place} must be described by Numeric, Date, Boolean, Categorical or Ignore, "
+            f"not {column!r}"
+        )
+    for option, allowed in (
+        ("missing", (True, False)),
+        ("day_first", (True, False)),
+        ("decimal", (".", ",")),
+    ):
+        if (value := _plain(getattr(column, option, None))) is None:
+            continue
+        if type(value) is not type(allowed[0]) or value not in allowed:
+            raise InputError(f"{place}: {option} must be {allowed[0]!r} or {allowed[1]!r}")
+        column = msgspec.structs.replace(column, **{option: value})
+    if isinstance(column, Categorical) and column.levels is not None:
+        levels = labels(f"the levels of {place}", column.levels)
+        return msgspec.structs.replace(column, levels=levels)
+    return _checked_measure(place, column) if isinstance(column, Measure) else column
+
+
+def _day_count(value: object) -> float:
+    if isinstance(value, str | np.datetime64):
+        try:
+            value = datetime.datetime.fromisoformat(str(value))
+        except ValueError:
+            return math.nan
+    # pandas' NaT is a date that differs from itself.
+    return days(value) if isinstance(value, datetime.date) and value == value else _figure(value)
+
+
+def _checked_measure(place: str, column: Measure) -> Measure:
+    figures: dict[str, float] = {}
+    for name in ("lower", "upper", "mean", "spread"):
+        value = getattr(column, name, None)
+        if value is None:
+            continue
+        is_moment = isinstance(column, Date) and name != "spread"
+        figures[name] = _day_count(value) if is_moment else _figure(value)
+        if not abs(figures[name]) <= LARGEST_BOUND:
+            wanted = f"a number within {LARGEST_BOUND:g} of zero"
+            raise InputError(
+                f"{place}: {name} must be {'a date such as 2024-01-31' if is_moment else wanted}, "
+                f"not {value!r}; leave it out to have it learned"
+            )
+    ends = (0.0, 1.0) if isinstance(column, Boolean) else (-math.inf, math.inf)
+    lower, upper = figures.get("lower", ends[0]), figures.get("upper", ends[1])
+    if lower > upper:
+        raise InputError(f"{place}: lower ({lower:g}) is above upper ({upper:g}); swap them")
+    if "mean" in figures and not lower <= figures["mean"] <= upper:
+        raise InputError(f"{place}: mean must lie between {lower:g} and {upper:g}")
+    if figures.get("spread", 1.0) <= 0:
+        raise InputError(f"{place}: spread must be positive")
+    # A target may have no bounds at all, so none is too wide for it.
+    if place != _TARGET and math.inf > upper - lower > WIDEST_RANGE * figures.get(
+        "spread", math.inf
+    ):
+        raise InputError(f"{place}: spread is far too small for these bounds; narrow them")
+    return msgspec.structs.replace(column, **figures)

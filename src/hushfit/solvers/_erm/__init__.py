@@ -1,0 +1,1 @@
+"""Solvers whose mechanism runs inside the core: perturbation, exponential sampling and PNSGD."""

@@ -1,0 +1,133 @@
+"""Add noise to the objective, then solve."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from hushfit._core.curator import Curator
+from hushfit._core.mechanisms.additive import GaussianNoise, LaplaceNoise
+from hushfit._core.mechanisms.erm import Minimiser, ObjectiveNoise, RowLoss, is_rank_one
+from hushfit._optim.problem import Problem
+from hushfit._utils.arrays import Floats
+from hushfit.accounting import calibrate, gaussian_mu
+from hushfit.constraints import Hull
+from hushfit.solvers._base import Needs, Request, Rule
+from hushfit.solvers._erm.base import CONVEXITY, Guess, InnerSolver, regulariser_of, shaped
+from hushfit.solvers._options import check_choice
+
+_OUTPUT_SHARE = 0.01  # of a pure epsilon, for the noise that hides the solver's error
+_OUTPUT_MU = 0.03  # the same, as a share of the Gaussian mu
+_HULL_FACTOR = 5.0  # on both, since a solve within a hull is certified less finely
+_MOST_JACOBIAN = 20.0  # a smaller ridge would gain nothing
+_FARTHEST_PUSH = 3.0  # in likely distances to the optimum
+_KINKS = "with a kink, the output falls on a point set by one row with a chance above zero"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ObjectivePerturbation(InnerSolver):
+    """Minimise the loss plus a ridge plus a secret, random linear term, to a certified accuracy.
+
+    A little more noise hides the solver's error. It takes any smooth built-in loss, set and
+    penalty. An option left at None is chosen from public or released figures. See
+    docs/inner-solvers.md.
+
+    Parameters
+    ----------
+    regularization
+        The least L2 penalty on the mean loss, for every weight and the intercept. It is raised if
+        the curvature of one row would otherwise cost more than half of epsilon.
+    noise
+        "gamma" is pure. "auto" is Gaussian, unless delta is 0, a row has several margins, or the
+        unit is a person: the Gaussian proof covers none of those.
+    clip
+        The largest L2 norm of one row's gradient.
+    row_norm
+        A longer row is weighted down, so that it bends the objective as one of this L2 norm.
+    """
+
+    name = "objective_perturbation"
+
+    regularization: float | None = None
+    noise: str = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("noise", self.noise, ("auto", "gamma"))
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs(
+            loss=("built_in", "smooth"), sequential=True, because=(CONVEXITY, ("smooth", _KINKS))
+        )
+
+    def _rule(self, request: Request) -> Rule:
+        return "planned"
+
+    def _release(self, problem: Problem, curator: Curator) -> Floats:
+        stage, setting, size = curator.planned, curator.setting, problem.start.size
+        mu = gaussian_mu(stage.epsilon, stage.delta) if stage.delta else stage.epsilon / size**0.5
+        guess = Guess(problem, problem.rows * mu / setting.kappa / math.sqrt(size))
+        loss = guess.row_loss(self, width=0.0, curved=True)
+        rank_one = is_rank_one(loss, setting)
+        gaussian = self.noise == "auto" and stage.delta > 0 and rank_one
+        delta = stage.delta if gaussian else 0.0
+        budget = _Budget(loss, stage.epsilon, delta, setting.kappa, rank_one)
+        more = _HULL_FACTOR if isinstance(problem.objective.constraint, Hull) else 1.0
+
+        ridge = problem.rows * self.regularization if self.regularization else budget.ridge(guess)
+        regulariser = regulariser_of(problem, problem.rows, max(ridge, budget.least_ridge(guess)))
+        output_mu, output_epsilon = more * _OUTPUT_MU * mu, more * _OUTPUT_SHARE * stage.epsilon
+        output = GaussianNoise(output_mu) if gaussian else LaplaceNoise(output_epsilon)
+        # The last noise is to be far smaller than what the linear term does to any weight.
+        stiffness = 1 + problem.rows * loss.smoothness / regulariser.modulus
+        tolerance = max(
+            0.1 * _OUTPUT_SHARE * loss.lipschitz / stiffness * math.sqrt(loss.shape[1]),
+            guess.least_tolerance(loss, regulariser),
+        )
+        query = Minimiser(loss, regulariser, tolerance)
+        multiplier = calibrate(
+            lambda noise: ObjectiveNoise(noise, output).event(query, setting),
+            epsilon=stage.epsilon,
+            delta=delta,
+            neighbors=setting.neighbors,
+        )
+        mechanism = ObjectiveNoise(multiplier, output)
+        stage.plan({mechanism.event(query, setting): 1})
+        return shaped(problem, curator.release(query, mechanism, "weights"))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Budget:
+    """A larger ridge adds bias, but lowers the Jacobian's cost and so leaves more for the noise."""
+
+    loss: RowLoss
+    epsilon: float
+    delta: float
+    kappa: int
+    rank_one: bool
+
+    @property
+    def deviation(self) -> float:
+        """Of each entry of the linear term, were the Jacobian free."""
+        bound = self.kappa * self.loss.lipschitz
+        if self.delta:
+            return bound / gaussian_mu(self.epsilon, self.delta / (2 * self.kappa))
+        return bound * math.sqrt(self.loss.size + 1) / self.epsilon
+
+    def least_ridge(self, guess: Guess) -> float:
+        loss, jacobian = self.loss, min(self.epsilon / 2, _MOST_JACOBIAN)
+        paid = loss.smoothness / math.expm1(jacobian) if self.rank_one else loss.trace / jacobian
+        # Where the rows say nothing, only the ridge holds a weight against the linear term.
+        return max(paid, self.deviation / (_FARTHEST_PUSH * guess.reach), guess.least_ridge)
+
+    def ridge(self, guess: Guess) -> float:
+        loss, rows, deviation = self.loss, guess.problem.rows, self.deviation
+
+        def noise_cost(ridges: Floats, curvatures: Floats) -> Floats:
+            jacobians = np.log1p(loss.smoothness / ridges) if self.rank_one else loss.trace / ridges
+            left = np.maximum(1 - jacobians / self.epsilon, 1e-3)
+            errors = deviation / left / (rows * curvatures + ridges)
+            return np.asarray(loss.size * curvatures / 2 * errors**2)
+
+        return guess.best_ridge(noise_cost)

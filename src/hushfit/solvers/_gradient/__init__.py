@@ -1,0 +1,1 @@
+"""Solvers that post-process noisy gradients."""

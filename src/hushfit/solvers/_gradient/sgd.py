@@ -1,0 +1,131 @@
+"""Noisy stochastic gradient descent, with Gaussian or Laplace noise."""
+
+import dataclasses
+import math
+from abc import abstractmethod
+from typing import Literal
+
+from hushfit._core.curator import Curator
+from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, LaplaceNoise, exact_rate
+from hushfit._core.mechanisms.single_row_sgd import OneRowSteps, Walk
+from hushfit._optim.problem import Problem
+from hushfit._utils.arrays import Floats
+from hushfit.exceptions import InputError
+from hushfit.solvers._base import Needs, Request, Rule
+from hushfit.solvers._calibration import calibrated, is_pure, precision
+from hushfit.solvers._gradient.defaults import planned_look, sizing_of
+from hushfit.solvers._gradient.loop import Descent, signal_of
+from hushfit.solvers._options import averaged_steps, check_choice
+
+_MULTIPLIER = 3.0  # with less noise than this in a step, sampling starts to cost accuracy
+_LEAST_EPOCHS, _LARGEST_RATE = 2.0, 0.25
+_MOST_ROW_STEPS = 10**8
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Stochastic(Descent):
+    sampling_rate: float | None = None
+    schedule: Literal["poisson", "one_row"] = "poisson"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("schedule", self.schedule, ("poisson", "one_row"))
+        if self.schedule == "one_row" and (self.sampling_rate is not None or self.momentum):
+            raise InputError("schedule='one_row' has no sampling_rate or momentum; leave them out")
+
+    @abstractmethod
+    def _mechanism(self, noise: float, rate: float = 1.0) -> AdditiveNoise:
+        """With this noise for each unit of sensitivity."""
+
+    @property
+    def _needs(self) -> Needs:
+        sampled = ("single_rows", "it samples rows, not people")
+        if self.schedule == "poisson":
+            return Needs(single_rows=True, because=(sampled,))
+        counted = "schedule='one_row' draws from a public number of rows"
+        return Needs(
+            loss=("built_in",),
+            replace=True,
+            single_rows=True,
+            unweighted=True,
+            sequential=True,
+            because=(sampled, ("replace", counted), ("built_in", "schedule='one_row' is compiled")),
+        )
+
+    def _rule(self, request: Request) -> Rule:
+        return "planned" if request.delta else "filter"
+
+    def _noise(
+        self, problem: Problem, curator: Curator, steps: int, look: AdditiveNoise | None
+    ) -> AdditiveNoise:
+        spread = steps if is_pure(curator) else math.sqrt(steps)
+        # With this many epochs, sampling adds about a third as much variance as the noise does.
+        epochs = 3 * signal_of(problem, curator) ** 2 / problem.rows * steps / spread**2
+        wanted = max(_MULTIPLIER * precision(curator) / spread, max(epochs, _LEAST_EPOCHS) / steps)
+        rate = exact_rate(self.sampling_rate or min(wanted, _LARGEST_RATE))
+        return calibrated(curator, lambda noise: self._mechanism(noise, rate), steps, look)
+
+    def _solve(self, problem: Problem, curator: Curator) -> Floats:
+        if self.schedule == "poisson":
+            return super()._solve(problem, curator)
+        rows = max(1, curator.public_row_count() or 0)
+        # Pure epsilons add: n * epsilon steps leave each about one before sampling.
+        wanted = math.ceil(rows * curator.allowance.epsilon) if is_pure(curator) else rows * rows
+        steps = self.steps or min(wanted, rows * rows, _MOST_ROW_STEPS)
+        signal = signal_of(problem, curator) / (math.sqrt(steps) if is_pure(curator) else 1.0)
+        look = planned_look(problem, curator, wanted=None in (self.clip, self.step_size))
+        mechanism = calibrated(
+            curator, lambda noise: OneRowSteps(self._mechanism(noise), rows), steps, look
+        )
+        sizing, order = sizing_of(problem, curator, look), mechanism.noise._norm
+        clip, averaged = (
+            self.clip or sizing.clip(order, signal),
+            averaged_steps(self.average, steps),
+        )
+        walk = Walk(problem, clip, order, steps, averaged, self.step_size or 1.0, 0.0, 0.0)
+        if self.step_size is None:
+            noise = mechanism.noise.deviation(walk, curator.setting) * math.sqrt(walk.size)
+            first = sizing.reach / math.hypot(min(clip, sizing.clip(2, 0.0)), noise)
+            penalty = problem.objective.penalty
+            curving = penalty.l2 if penalty and problem.design.intercept is None else 0.0
+            walk = dataclasses.replace(walk, first_size=first, decay=0.5, curving=curving)
+        return curator.release(walk, mechanism, "gradient")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NoisySGD(_Stochastic):
+    """`NoisyGD` on a fresh, secret sample of the rows at each step. It needs delta above 0.
+
+    Parameters
+    ----------
+    steps, step_size, clip, momentum, average
+        As in `NoisyGD`.
+    sampling_rate
+        The chance that a row is in a step's sample.
+    schedule
+        "poisson", or "one_row" for the schedule of Bassily, Smith and Thakurta (2014): n^2 steps
+        (by default 10^8 at most) on one row each, of a size that falls as 1 / sqrt(t).
+    """
+
+    name = "noisy_sgd"
+
+    @property
+    def _needs(self) -> Needs:
+        return dataclasses.replace(super()._needs, delta=True)
+
+    def _mechanism(self, noise: float, rate: float = 1.0) -> AdditiveNoise:
+        return GaussianNoise(1 / noise, rate=rate)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LaplaceSGD(_Stochastic):
+    """SGD with gradients clipped in the L1 norm, and Laplace noise. It is pure if delta is 0.
+
+    The options are those of `NoisySGD`, and `clip` is an L1 norm. With delta=0, the "one_row"
+    schedule takes n * epsilon steps by default.
+    """
+
+    name = "laplace_sgd"
+
+    def _mechanism(self, noise: float, rate: float = 1.0) -> AdditiveNoise:
+        return LaplaceNoise(1 / noise, rate=rate)

@@ -1,0 +1,285 @@
+"""Reading rows A followed by rows B equals reading A, then reading B.
+
+The tables go the way of `hushfit fit`, so the law covers the header, the types, the cells of each
+role and, where it is public, the number of rows.
+"""
+
+import argparse
+import bz2
+import csv
+import datetime
+import gzip
+import io
+import json
+import lzma
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+from xml.sax.saxutils import escape
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
+
+from hushfit._cli import fit
+from hushfit._cli.source import table_to_fit
+from hushfit._data.readers import base as table_module
+from hushfit._data.readers import byte_source, delimited, json_lines
+from hushfit._data.table.identifiers import identities
+from hushfit._schema.layout import Reading
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+PARSER = argparse.ArgumentParser()
+fit.configure(PARSER)
+
+NAMES = ["x", "y", "g", "w"]  # a feature, the target, the person and the weight
+ROLES = ["--target", "y", "--person", "g", "--weight", "w"]
+NAMED = ["--column-names", ",".join(NAMES)]
+NO_SHRINKING = [Phase.explicit, Phase.generate]  # the examples are small, and each writes files
+SIZES = st.tuples(st.sampled_from([1, 3, 17, 2**20]), st.sampled_from([1, 2, 1000]))
+
+WORDS = [
+    *("", " ", "NA", "1", "0.5", "1,5", "1.234", "-inf", "true", "01/02/2024", "9999-12-31"),
+    *(*NAMES, "y;z", "sick leave; a name", "# note", "sep=;", "%PDF-", "PK", "é", str(2**60 + 1)),
+]
+TEXT = st.sampled_from(WORDS) | st.text('xy1,;|" \t\r\n#', max_size=6)
+TYPED = {
+    pa.float64(): st.floats(),
+    pa.int64(): st.integers(-(2**63), 2**63 - 1),
+    pa.bool_(): st.booleans(),
+    pa.string(): TEXT,
+    pa.binary(): st.binary(max_size=3),
+    pa.date32(): st.dates(),
+    pa.timestamp("us", "Europe/Paris"): st.integers(-(2**62), 2**62),
+    pa.decimal128(22, 2): st.decimals(-(10**19), 10**19, places=2),
+    pa.dictionary(pa.int32(), pa.string()): TEXT,
+}
+ANY = st.none() | TEXT | st.floats() | st.integers() | st.booleans()
+
+
+def as_csv(header=NAMES, above="", pack=str.encode, **dialect):
+    def write(path, rows):
+        text = io.StringIO()
+        csv.writer(text, **dialect).writerows([header, *rows] if header else rows)
+        path.write_bytes(pack(above + text.getvalue()))
+
+    return write
+
+
+def as_lines(path, rows):
+    path.write_bytes(b"".join(rows))
+
+
+def as_workbook(*above):
+    def write(path, rows):
+        book = openpyxl.Workbook()
+        for row in [*above, *rows]:
+            book.active.append(row)
+        book.save(path)
+
+    return write
+
+
+def as_sheet_xml(path, rows):
+    """Cells as other programs store them, which openpyxl would not write."""
+    as_workbook(NAMES)(plain := io.BytesIO(), [])
+    cell = '<c t="{}" s="0"><v>{}</v></c>'.format
+    xml = "".join(f"<row>{''.join(cell(t, escape(v)) for t, v in row)}</row>" for row in rows)
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path, "w") as new:
+        for part in old.namelist():
+            new.writestr(
+                part, old.read(part).replace(b"</sheetData>", f"{xml}</sheetData>".encode())
+            )
+
+
+def as_parquet(kind, folders=None):
+    def write(path, rows):
+        table = pa.Table.from_pylist(
+            [dict(zip(NAMES, row[:4], strict=True)) for row in rows],
+            pa.schema(dict.fromkeys(NAMES, kind)),
+        )
+        if folders is None:
+            pq.write_table(table, path, row_group_size=2)
+            return
+        # The first part is empty, since a folder with no file has no columns.
+        for k, value in enumerate(["a", *(row[4] for row in rows)]):
+            (folder := path / folders.format(value)).mkdir(parents=True, exist_ok=True)
+            pq.write_table(table[max(k - 1, 0) : k], folder / f"{k}.parquet")
+
+    return write
+
+
+def rows_of(cell, width=4):
+    return st.lists(cell, min_size=width, max_size=width)
+
+
+def packed(compress, encoding="utf-8"):
+    return lambda text: compress(text.encode(encoding))
+
+
+class Format(NamedTuple):
+    name: str
+    write: Callable
+    row: st.SearchStrategy
+    options: list = ROLES
+    hard: tuple = ()  # rows that are always tried
+
+
+CSV_ROW = rows_of(TEXT)
+CSV_HARD = ([""] * 4, NAMES)
+# Any bytes that leave no quote open: ragged, in no encoding, or longer than a record may be.
+RAW_CELL = st.binary(max_size=4).map(lambda b: b.translate(None, b'"\n')) | st.sampled_from(
+    [b'a"b', b'"a"b', b' "a,b" ', b'""', b"a" * 90, b"\xef\xbb\xbf", b"\x1f\x8b", b"\xff\xfe"]
+)
+RAW_LINE = st.lists(RAW_CELL, max_size=6).map(lambda cells: b",".join(cells) + b"\n")
+JSON_VALUE = ANY | st.lists(ANY, max_size=1) | st.just({"y": 1})
+JSON_OBJECT = st.dictionaries(st.sampled_from([*NAMES, "Y", "z"]), JSON_VALUE).map(
+    lambda record: json.dumps(record).encode()
+)
+JSON_JUNK = st.sampled_from(
+    [b"", b" ", b"# a", b'[{"y": 1}]', b"{", b"null", b"\xff\xfe", b"%PDF-"]
+)
+JSON_LINE = st.builds(bytes.__add__, JSON_OBJECT | JSON_JUNK, st.sampled_from([b"\n", b"\r\n"]))
+SHEET_CELL = ANY | st.datetimes(datetime.datetime(1900, 1, 1)) | st.times()
+STORED_CELL = st.tuples(
+    st.sampled_from(["n", "b", "d", "s", "str", "e"]),
+    st.sampled_from(["", "1", "1.5", "NaN", "INF", "true", "2024-13-45", "99", "9" * 5000]),
+)
+FOLDER = st.sampled_from(["a", "b c", "k=v", "2024"])
+
+FORMATS = {
+    "csv": Format("t.csv", as_csv(), CSV_ROW, hard=CSV_HARD),
+    "csv, quoted": Format("t.csv", as_csv(quoting=csv.QUOTE_ALL, delimiter=";"), CSV_ROW),
+    "csv, titles": Format("t.csv", as_csv(above="Survey\n# a,b\n\n"), CSV_ROW, hard=CSV_HARD),
+    "csv, no header": Format("t.csv", as_csv(None), CSV_ROW, ROLES + NAMED, CSV_HARD),
+    "csv, no names given": Format("t.csv", as_csv(), CSV_ROW, []),
+    "csv, one column": Format("t.csv", as_csv(["pay"]), rows_of(TEXT, 1), [], (["a; b"], [""])),
+    "csv, two columns": Format("t.csv", as_csv(["0", "1"]), rows_of(TEXT, 2), [], (["a;b;c", ""],)),
+    "csv, any bytes": Format(
+        "t.csv", lambda p, rows: as_lines(p, [b"x,y,g,w\n", *rows]), RAW_LINE, hard=(b"\n",)
+    ),
+    "tsv, utf-16": Format("t.tsv", as_csv(pack=packed(bytes, "utf-16"), delimiter="\t"), CSV_ROW),
+    "gzip": Format("t.csv.gz", as_csv(pack=packed(gzip.compress)), CSV_ROW),
+    "bzip2, no header": Format(
+        "t.csv.bz2", as_csv(None, pack=packed(bz2.compress)), CSV_ROW, ROLES + NAMED
+    ),
+    "xz": Format("t.csv.xz", as_csv(pack=packed(lambda b: lzma.compress(b, preset=0))), CSV_ROW),
+    "jsonl": Format("t.jsonl", as_lines, JSON_LINE, ROLES + NAMED, (b"\n", b"# a\r\n")),
+    "jsonl, no names given": Format("t.jsonl", as_lines, JSON_LINE, hard=(b"\n",)),
+    "json": Format("t.json", as_lines, JSON_OBJECT.map(lambda line: line + b"\n"), ROLES + NAMED),
+    "xlsx": Format(
+        "t.xlsx", as_workbook(["Survey"], NAMES), rows_of(SHEET_CELL), hard=([None] * 4, NAMES)
+    ),
+    "xlsx, one column": Format(
+        "t.xlsx", as_workbook(["pay"]), st.lists(TEXT, min_size=1, max_size=2), [], (["a", "b"],)
+    ),
+    "xlsx, as stored": Format("t.xlsx", as_sheet_xml, rows_of(STORED_CELL), hard=([("n", "NaN")],)),
+    **{
+        f"parquet, {kind}": Format("t.parquet", as_parquet(kind), rows_of(st.none() | cell))
+        for kind, cell in TYPED.items()
+    },
+    **{
+        f"folders {folders}": Format(
+            "t",
+            as_parquet(pa.float64(), folders),
+            st.tuples(*[st.none() | st.floats()] * 4, FOLDER),
+            hard=((1.0, 1.0, 1.0, 1.0, "k=v"),),
+        )
+        for folders in ("site={}", "{}")
+    },
+}
+
+
+def cells_of(piece, index):
+    column = piece.column(index)
+    codes, forms = column.distinct()
+    readings = [Reading(index, kind) for kind in ("number", "date", "boolean")]
+    readings += [Reading(index, "number", ","), Reading(index, "date", day_first=True)]
+    with np.errstate(all="ignore"):
+        numbers = [np.asarray(column.numbers(reading), float) for reading in readings]
+        views = [*numbers, forms[codes], column.hashes()[codes], identities(index, piece, 0)]
+    return [repr(cell) for cell in zip(*(view.tolist() for view in views), strict=True)]
+
+
+def read(form, rows, neighbors, block=2**20, batch=1000):
+    """What is public about the table, and all that can be asked of each row."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(byte_source, "BLOCK_BYTES", block),
+        mock.patch.object(table_module, "BATCH_ROWS", batch),
+        mock.patch.object(table_module, "_PYTHON_CELLS", batch),
+        mock.patch.object(delimited, "MAX_RECORD_BYTES", 80),
+        mock.patch.object(json_lines, "MAX_RECORD_BYTES", 80),
+    ):
+        form.write(path := Path(folder, form.name), rows)
+        fixed = ["--epsilon", "1", "--out", "unused", "--neighbors", neighbors]
+        arguments = PARSER.parse_args([str(path), *fixed, *form.options])
+        extras = ["g", "w"] if arguments.person else []
+        table = table_to_fit(arguments, arguments.target, [], extras)
+        width, pieces, found = len(table.header.names) + len(extras), table.open(), []
+        for piece in pieces:
+            found += zip(*(cells_of(piece, index) for index in range(width)), strict=True)
+        pieces.close()
+        return table.header, found
+
+
+@pytest.mark.parametrize("examples", [5, pytest.param(100, marks=pytest.mark.long)])
+@pytest.mark.parametrize("name", FORMATS)
+def test_rows_are_read_each_by_itself(name, examples):
+    form = FORMATS[name]
+    rows = st.lists(form.row, max_size=3)
+
+    @settings(max_examples=examples, phases=NO_SHRINKING)
+    @given(rows, rows, st.sampled_from(["add_remove", "replace"]), SIZES)
+    @example([], [*form.hard], "replace", (3, 2))
+    def law(a, b, neighbors, sizes):
+        header, both = read(form, a + b, neighbors, *sizes)
+        (header_a, first), (header_b, second) = (read(form, part, neighbors) for part in (a, b))
+        assert header == header_a == header_b
+        if neighbors == "replace":
+            assert (len(first), len(second)) == (len(a), len(b))
+        assert len(first) <= len(a)
+        if form.name == "t":  # the order of a folder's rows is that of its paths
+            assert sorted(both) == sorted(first + second)
+        else:
+            assert both == first + second
+
+    law()
+
+
+# A quoted cell may hold anything. The record is as wide as the header, as RFC 4180 asks.
+QUOTED = st.lists(st.sampled_from([b'""', b",", b"\n", b"\r", b"a", b"1,2\n" * 12]), max_size=4)
+ANY_CELL = QUOTED.map(lambda parts: b'"%b"' % b"".join(parts)) | st.sampled_from([b"", b"a", b" "])
+RECORD = RAW_LINE | st.builds(
+    lambda cells, end: b",".join(cells) + end,
+    rows_of(ANY_CELL, 2),
+    st.sampled_from([b"\n", b"\r\n"]),
+)
+
+
+@pytest.mark.parametrize("examples", [50, pytest.param(2000, marks=pytest.mark.long)])
+def test_the_tokenizer_gives_each_record_its_own_row(saved, examples):
+    def cut(records, block, portions):
+        with (
+            mock.patch.object(byte_source, "BLOCK_BYTES", block),
+            mock.patch.object(delimited, "MAX_RECORD_BYTES", 60),
+        ):
+            table = saved(b"x,y\n" + b"".join(records), expect=["y"]).with_every_record()
+            parts = table.portions(portions)
+            return [row for p in parts for b in p.batches(p.names) for row in b.to_pylist()]
+
+    @settings(max_examples=examples, phases=NO_SHRINKING)
+    @given(st.lists(RECORD, max_size=5), st.integers(1, 130), st.integers(1, 3))
+    def law(records, block, portions):
+        alone = [cut([record], 1000, 1) for record in records]
+        assert [[row] for row in cut(records, block, portions)] == alone
+
+    law()
