@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from hushfit._utils import moved_modules as _moved_modules
+
 if TYPE_CHECKING:
     from hushfit import accounting as accounting
     from hushfit import audit as audit
@@ -29,15 +31,16 @@ if TYPE_CHECKING:
     from hushfit._ledger import Ledger as Ledger
     from hushfit._minimize import Solution as Solution
     from hushfit._minimize import minimize as minimize
+    from hushfit._receipt.lines import Release as Release
+    from hushfit._receipt.lines import Stage as Stage
     from hushfit._receipt.receipt import Receipt as Receipt
-    from hushfit._receipt.receipt import Release as Release
-    from hushfit._receipt.receipt import Stage as Stage
+    from hushfit._report.summary import Summary as Summary
     from hushfit._schema.columns import Boolean as Boolean
     from hushfit._schema.columns import Categorical as Categorical
     from hushfit._schema.columns import Date as Date
     from hushfit._schema.columns import Ignore as Ignore
     from hushfit._schema.columns import Numeric as Numeric
-    from hushfit._schema.columns import Schema as Schema
+    from hushfit._schema.schema import Schema as Schema
     from hushfit.exceptions import BudgetExceeded as BudgetExceeded
     from hushfit.exceptions import DataWarning as DataWarning
     from hushfit.exceptions import HushfitError as HushfitError
@@ -46,9 +49,13 @@ if TYPE_CHECKING:
     from hushfit.exceptions import ModelFileError as ModelFileError
     from hushfit.exceptions import PrivacyWarning as PrivacyWarning
 
+__version__ = "0.2.0"
+
+_moved_modules.install()
+
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {
-    "_errors": (
+    "exceptions": (
         "BudgetExceeded",
         "DataWarning",
         "HushfitError",
@@ -57,9 +64,9 @@ _HOMES = {
         "ModelFileError",
         "PrivacyWarning",
     ),
-    "_estimators.catalogue": ("load",),
+    "_estimators.registry": ("load",),
     "_estimators.classifiers": ("LogisticRegression",),
-    "_estimators.counts": ("PoissonRegressor",),
+    "_estimators.glm": ("PoissonRegressor",),
     "_estimators.median": ("GeometricMedian",),
     "_estimators.regressors": ("LinearRegression", "Ridge"),
     "_estimators.robust": ("HuberRegressor", "QuantileRegressor"),
@@ -68,6 +75,7 @@ _HOMES = {
     "_ledger": ("Ledger",),
     "_minimize": ("Solution", "minimize"),
     "_receipt": ("Receipt", "Release", "Stage"),
+    "_report.summary": ("Summary",),
     "_schema": ("Boolean", "Categorical", "Date", "Ignore", "Numeric", "Schema"),
 }
 _MODULES = (

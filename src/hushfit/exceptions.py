@@ -27,3 +27,11 @@ class PrivacyWarning(UserWarning):
 
 class DataWarning(UserWarning):
     """A noisy count suggests that part of the table was not understood."""
+
+
+class StateError(HushfitError):
+    """A stream cannot go on: its state is absent, damaged, newer than this release, or stale."""
+
+
+class MessageError(InputError):
+    """A request or report was refused. Nothing was charged, and nothing was counted."""

@@ -111,7 +111,7 @@ def test_a_fitted_model_keeps_no_seed_and_no_rows(kind, seed, tmp_path):
     model.save(tmp_path / "model.json")
     joblib.dump(model, tmp_path / "model.joblib")
     written = pickle.dumps(model, 0) + (tmp_path / "model.json").read_bytes()
-    for trace in (str(SEED).encode(), b"numpy.random", b"hushfit._core"):
+    for trace in (str(SEED).encode(), b"numpy.random", b"hushfit._core", b"hushfit._data"):
         assert trace not in written
     assert len(pickle.dumps(model)) < len(FRAME) * 4
     assert model.receipt_.seeded

@@ -11,13 +11,13 @@ from scipy.special import ndtr
 
 import hushfit as hf
 from hushfit._core.mechanisms.selection import best_run
+from hushfit._core.search import SearchBudget
 from hushfit._core.spec import Privacy
 from hushfit._receipt.verify import verify
 from hushfit._utils.progress import listening, report_progress
 from hushfit.accounting._search import run_mu, search_epsilon
 from hushfit.audit import replay
 from hushfit.evaluation import search
-from hushfit.evaluation._search import _parts_of_a_run
 
 GRID = {"alpha": [1e7, 1.0, 1e6]}
 
@@ -72,7 +72,8 @@ def test_the_extra_deltas_count_even_with_no_other_cost():
     ("epsilon", "delta", "runs"), [(0.02, 1e-6, 2), (1, 1e-2, 50), (30, 1e-30, 10_000)]
 )
 def test_a_run_that_spends_all_that_it_may_is_within_the_price(epsilon, delta, runs):
-    fitting, scoring = _parts_of_a_run(Privacy(epsilon, delta, "add_remove", None, None), runs)
+    budget = SearchBudget(Privacy(epsilon, delta, "add_remove", None, None), runs)
+    fitting, scoring = budget.fitting, budget.scoring
     mu = math.hypot(fitting.budget().stages[0].mu, scoring.budget().stages[0].mu)
     extra = fitting.budget(names_levels=True).stages[0].extra_delta
     assert 0.99 * epsilon < search_epsilon(mu, extra, runs, delta) <= epsilon

@@ -5,7 +5,7 @@ import pytest
 from online.streams import batches, fed, learner
 
 from hushfit import Numeric, Schema
-from hushfit._core.curator import WITNESS
+from hushfit._core.hook import WITNESS
 
 
 @contextlib.contextmanager

@@ -11,9 +11,11 @@ import hushfit as hf
 from hushfit import accounting as acc
 from hushfit._cli.main import main
 from hushfit._model.file import read_model, write_model
+from hushfit._model.verify import verify_model
 from hushfit._receipt.known_mechanisms import KNOWN, Known
-from hushfit._receipt.receipt import Receipt, Release, Stage
-from hushfit._receipt.verify import verify, verify_model
+from hushfit._receipt.lines import Release, Stage
+from hushfit._receipt.receipt import Receipt
+from hushfit._receipt.verify import verify
 
 DESCENT = {"lipschitz": 1, "step_size": 0.5, "diameter": 1}
 OBJECTIVE = {"smoothness": 0.25, "regularization": 10}

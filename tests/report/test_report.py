@@ -13,8 +13,9 @@ from scipy.stats import norm
 import hushfit as hf
 from hushfit._estimators.registry import ESTIMATORS
 from hushfit._model.file import write_model
-from hushfit._report import page_html
-from hushfit._report.budget import attack_on, spending
+from hushfit._receipt.spending import spending
+from hushfit._report.budget import attack_on
+from hushfit._report.pages import page_html
 from hushfit.accounting import gaussian_mu
 from hushfit.evaluation import evaluate
 
@@ -77,7 +78,9 @@ def test_the_attacker_and_the_shares(visits, options):
     receipt = hf.Ridge(random_state=0, **options).fit(visits[["age"]], visits.cost).receipt_
     best = math.e / (1 + math.e) if options else norm.cdf(gaussian_mu(1, 1e-6) / 2)
     assert attack_on(receipt).accuracy == pytest.approx(best, abs=1e-4)
-    assert sum(share for *_, share in spending(receipt)) == pytest.approx(1)
+    assert sum(
+        share for *_, share in spending(receipt.stages, receipt.epsilon, receipt.neighbors)
+    ) == pytest.approx(1)
     assert np.all(np.diff([caught for _, caught in attack_on(receipt).curve]) >= 0)
 
 

@@ -13,7 +13,7 @@ from scipy.stats import dlaplace
 from workspace.surveys import opened, survey
 
 import hushfit
-from hushfit._core.curator import WITNESS
+from hushfit._core.hook import WITNESS
 from hushfit._core.mechanisms.additive import Setting
 from hushfit._core.mechanisms.sparse_vector import Comparison, _Offset
 from hushfit._core.queries.domain import Census, DomainCounts, TableLookup

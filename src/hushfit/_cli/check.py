@@ -40,7 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from hushfit._cli._findings import findings
     from hushfit._data.exact.diagnostics import examine
-    from hushfit._data.readers import match_column, open_table
+    from hushfit._data.readers import open_table
+    from hushfit._schema.names import match_column
 
     if arguments.schema_out:
         check_output("--schema-out", arguments.schema_out, None, arguments.data)
@@ -111,7 +112,7 @@ def _lines(report: dict[str, Any]) -> list[str]:
 
 def _template(report: dict[str, Any]) -> str:
     """All in comments, since even a column's type was seen in the rows."""
-    from hushfit._schema.columns import FORMAT_VERSION
+    from hushfit._schema.file import FORMAT_VERSION
 
     identifiers = {w["column"] for w in report["warnings"] if w["kind"] == "identifier"}
     parts = [f"{_TEMPLATE_HEAD}version = {FORMAT_VERSION}\n"]

@@ -14,7 +14,7 @@ from hushfit._cli.terminal import outliving_the_terminal, output_lost
 from hushfit.exceptions import InputError
 
 if TYPE_CHECKING:
-    from hushfit._data.table.table import Table
+    from hushfit._data.sources import Table
     from hushfit._model.model import Model
     from hushfit.evaluation import Evaluation
 

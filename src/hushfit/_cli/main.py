@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
+from hushfit import __version__
 from hushfit._cli.terminal import OUTPUT_CLOSED, discard_output, printable
 from hushfit._utils.deferred_warnings import postponed_errors
 from hushfit.exceptions import HushfitError
@@ -63,9 +64,7 @@ def _run(words: list[str]) -> int:
     parser = _parser(words[0] if words else None)
     arguments = parser.parse_args(words)
     if arguments.version:
-        from importlib.metadata import version
-
-        print(f"hushfit {version('hushfit')}")
+        print(f"hushfit {__version__}")
         return 0
     if arguments.command is None:
         parser.print_help()

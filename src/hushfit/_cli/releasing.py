@@ -10,7 +10,7 @@ from hushfit._utils import validation
 from hushfit.exceptions import InputError
 
 if TYPE_CHECKING:
-    from hushfit._data.table.table import Table
+    from hushfit._data.sources import Table
 
 
 def listed(text: str) -> list[str]:

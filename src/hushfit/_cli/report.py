@@ -15,8 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from hushfit._model.file import read_model
-    from hushfit._receipt.verify import verify_model
-    from hushfit._report import page_html
+    from hushfit._model.verify import verify_model
+    from hushfit._report.pages import page_html
     from hushfit._utils.atomic import write_atomically
     from hushfit.exceptions import HushfitError
 

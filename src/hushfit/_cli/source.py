@@ -13,7 +13,7 @@ from hushfit._cli.releasing import with_units
 from hushfit.exceptions import InputError
 
 if TYPE_CHECKING:
-    from hushfit._data.table.table import Table
+    from hushfit._data.sources import Table
 
 _CONNECT_SECONDS = 10
 
@@ -128,7 +128,7 @@ def table_to_fit(
 
 def _declared_features(arguments: argparse.Namespace, named: Sequence[str]) -> list[str]:
     """The other columns that a schema describes, whose names are therefore public."""
-    from hushfit._schema.columns import Schema
+    from hushfit._schema.schema import Schema
     from hushfit._schema.text import fold
 
     described = Schema.load(arguments.schema).columns if arguments.schema else {}
@@ -140,9 +140,9 @@ def _column_names(
     arguments: argparse.Namespace, keys: Sequence[str], named: list[str], declared: list[str]
 ) -> tuple[str, ...]:
     """The released keys, and the names that the caller gave. The target is first in `named`."""
-    from hushfit._preprocess.pace import warn
     from hushfit._schema.names import advice
     from hushfit._schema.text import fold
+    from hushfit._utils.deferred_warnings import warn
 
     if not keys:
         raise InputError(

@@ -14,7 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from hushfit._model.file import read_unchecked
-    from hushfit._receipt.verify import by_position, verify_model
+    from hushfit._model.verify import verify_model
+    from hushfit._receipt.verify import by_position
 
     model, intact = read_unchecked(arguments.model)
     receipt = model.receipt

@@ -1,20 +1,23 @@
 """The only holder of rows and secret randomness during a fit."""
 
 import contextlib
-import contextvars
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 from hushfit._core.filters import Allowance, Budget, Filter, GaussianFilter, Planned
+from hushfit._core.hook import WITNESS
 from hushfit._core.mechanisms.additive import Mechanism, Setting
+from hushfit._core.queries.domain import count_domain
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.encoding.encoder import Encoder
 from hushfit._data.encoding.projection import Projection
-from hushfit._data.storage.partitions import Partitions, single_threaded_blas
+from hushfit._data.storage.partitions import InMemory, Partitions, single_threaded_blas
 from hushfit._data.table.table import Table
-from hushfit._receipt.receipt import Receipt, Release, Stage
+from hushfit._receipt.lines import Release, Stage
+from hushfit._receipt.receipt import Receipt
+from hushfit._schema.domain import Axis
 from hushfit._schema.layout import Layout, Target
 from hushfit._utils.progress import report_progress
 
@@ -23,24 +26,6 @@ if TYPE_CHECKING:
 
 Asked = TypeVar("Asked")
 Answer = TypeVar("Answer")
-
-
-class Witness(Protocol):
-    """Sees each release from inside the wall, and may swap its answer. For audits only."""
-
-    def __call__(
-        self,
-        query: Any,
-        mechanism: Any,
-        setting: Setting,
-        line: Release,
-        exact: Any,
-        answer: Any,
-        parts: Partitions[Any],
-    ) -> Any: ...
-
-
-WITNESS: contextvars.ContextVar[Witness | None] = contextvars.ContextVar("witness", default=None)
 
 
 class Curator:
@@ -128,6 +113,12 @@ class Curator:
         with contextlib.closing(self._parts["rows"]) as rows:
             self._parts["rows"] = rows.map(projection)
 
+    def reduce_to_counts(self, axes: Sequence[Axis], columns: Sequence[int]) -> None:
+        """Keep only the rows' counts over a public domain, which outlast `open_curator`."""
+        with contextlib.closing(self._parts.pop("cells")) as cells:
+            counts = count_domain(cells, self.header, axes, columns)
+        self._parts["counts"] = InMemory([counts])
+
     def public_row_count(self) -> int | None:
         """The row count, where the relation makes it public and rows count alike."""
         header = self.header
@@ -177,5 +168,6 @@ def open_curator(
             curator._parts["cells"] = table.open()
             yield curator
     finally:
-        while curator._parts:
-            curator._parts.popitem()[1].close()
+        for kind in ("rows", "cells"):
+            if kind in curator._parts:
+                curator._parts.pop(kind).close()

@@ -14,8 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hushfit._core.spec import Privacy
 from hushfit._data.exact.predict import Scorer
-from hushfit._data.sources.memory import matching_table, training_table
-from hushfit._data.table.table import Table
+from hushfit._data.sources import Table, matching_table, training_table
 from hushfit._ledger import Ledger
 from hushfit._model.file import write_model
 from hushfit._model.model import Model, Parameter, Uncertainty
@@ -24,7 +23,8 @@ from hushfit._pipeline.fit import Fit, Plan, Prepared, TargetRole, declare, in_u
 from hushfit._pipeline.weights import ClassWeight, check_class_weight, table_with_units
 from hushfit._preprocess.declared import refuse_empty_model, refuse_extreme_factor
 from hushfit._receipt.receipt import Receipt
-from hushfit._schema.columns import Ignore, Schema
+from hushfit._schema.columns import Ignore
+from hushfit._schema.schema import Schema
 from hushfit._schema.text import fold
 from hushfit._utils.arrays import Array, Floats
 from hushfit._utils.deferred_warnings import keeps_result
@@ -135,7 +135,7 @@ class PrivateEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
         """What a notebook shows. Once fitted: the guarantee and coefficients, never the seed."""
         if not hasattr(self, "_model"):
             return dict(super()._repr_mimebundle_(**options))
-        from hushfit._report import model_html
+        from hushfit._report.pages import model_html
 
         plain = f"{self._model.estimator}. {self.receipt_.sentence()}"
         return {"text/plain": plain, "text/html": model_html(self._model)}
@@ -269,5 +269,4 @@ class LinearModel(PrivateEstimator):
         return table
 
     def _margins(self, X: Any) -> Floats:
-        scorer = self._scorer()
-        return np.concatenate(list(self._matching_table(X).open().map(scorer)))
+        return self._scorer().margins(self._matching_table(X))

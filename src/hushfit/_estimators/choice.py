@@ -1,6 +1,6 @@
 """Choose between classification and regression from the privately learned type of the target."""
 
-from hushfit._data.table.table import Table
+from hushfit._data.sources import Table
 from hushfit._estimators.base import LinearModel
 from hushfit._preprocess.classes import learn_target_type
 from hushfit._schema.columns import Boolean, Categorical

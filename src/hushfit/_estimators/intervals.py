@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted
 
-from hushfit._data.table.table import Table
+from hushfit._data.sources import Table
 from hushfit._estimators.base import LinearModel
 from hushfit._inference.fitting import (
     MOST_COEFFICIENTS,
@@ -16,9 +16,9 @@ from hushfit._inference.fitting import (
 )
 from hushfit._pipeline.fit import Fit, Plan, TargetRole, encode
 from hushfit._preprocess.learning import learn_schema
-from hushfit._preprocess.pace import warn
 from hushfit._report.summary import Summary, summary_of
 from hushfit._schema.columns import Column, Ignore
+from hushfit._utils.deferred_warnings import warn
 from hushfit.exceptions import InputError
 from hushfit.solvers import Auto
 

@@ -13,12 +13,12 @@ from hushfit._model.model import Model
 from hushfit._optim.problem import Design, Objective, Problem
 from hushfit._pipeline.fit import Fit, Plan, Prepared, declare
 from hushfit._preprocess.learning import learn_schema
-from hushfit._preprocess.pace import warn
-from hushfit._schema.columns import Categorical, Column, Ignore, Measure, Numeric, Schema
+from hushfit._schema.columns import Categorical, Column, Ignore, Measure, Numeric
 from hushfit._schema.header import Header
 from hushfit._schema.layout import Layout, scale_of
+from hushfit._schema.schema import Schema
 from hushfit._utils.arrays import Array, Floats
-from hushfit._utils.deferred_warnings import keeps_result
+from hushfit._utils.deferred_warnings import keeps_result, warn
 from hushfit.exceptions import InputError
 from hushfit.losses import Distance
 from hushfit.solvers import Auto, Solver

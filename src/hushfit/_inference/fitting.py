@@ -6,16 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from hushfit._data.encoding.complete_cases import CompleteRows
+from hushfit._core.encodings import CompleteRows
 from hushfit._inference.newton import estimate
 from hushfit._model.model import Uncertainty
 from hushfit._optim.problem import Problem
 from hushfit._pipeline.fit import Fit, Prepared, TargetRole, in_user_units
 from hushfit._preprocess.learning import Learned
-from hushfit._preprocess.pace import Pace, Question, warn
+from hushfit._preprocess.pace import Pace, Question
 from hushfit._schema.columns import LARGEST_BOUND, Column, Numeric
 from hushfit._schema.layout import Layout, Levels
 from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import warn
 
 MOST_COEFFICIENTS = 400
 

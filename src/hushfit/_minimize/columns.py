@@ -5,8 +5,9 @@ import numbers
 from msgspec.structs import replace
 
 from hushfit._preprocess.declared import as_classes, as_number, declared_columns
-from hushfit._schema.columns import Boolean, Categorical, Column, Numeric, Schema
+from hushfit._schema.columns import Boolean, Categorical, Column, Numeric
 from hushfit._schema.header import Header, Kind
+from hushfit._schema.schema import Schema
 from hushfit.exceptions import InputError
 from hushfit.losses import Distance, Hinge, Logistic, Loss, Multinomial, SmoothedHinge
 

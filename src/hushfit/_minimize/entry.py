@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hushfit._core.spec import Privacy
-from hushfit._data.sources.memory import training_table
+from hushfit._data.sources import training_table
 from hushfit._ledger import Ledger
 from hushfit._minimize.columns import declare_columns
 from hushfit._minimize.posing import pose
@@ -16,7 +16,8 @@ from hushfit._minimize.units import is_free
 from hushfit._optim.problem import Objective
 from hushfit._pipeline.fit import Plan
 from hushfit._receipt.receipt import Receipt
-from hushfit._schema.columns import Label, Schema
+from hushfit._schema.columns import Label
+from hushfit._schema.schema import Schema
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.constraints import Constraint, Unconstrained

@@ -3,9 +3,10 @@
 import msgspec
 
 from hushfit._receipt.receipt import Receipt
-from hushfit._schema.columns import Categorical, Label, Schema
+from hushfit._schema.columns import Categorical, Label
 from hushfit._schema.header import Kind
 from hushfit._schema.layout import Layout
+from hushfit._schema.schema import Schema
 
 Parameter = str | bool | int | float | None
 

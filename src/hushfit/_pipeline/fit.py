@@ -11,7 +11,7 @@ import numpy as np
 from hushfit._core.curator import Curator
 from hushfit._core.filters import Budget
 from hushfit._core.spec import Privacy
-from hushfit._data.table.table import Table
+from hushfit._data.sources import Table
 from hushfit._optim.problem import Design, Objective, Problem
 from hushfit._pipeline.weights import ClassWeight, class_weights, warn_of_heavy_rows
 from hushfit._preprocess.declared import (
@@ -27,14 +27,16 @@ from hushfit._preprocess.keys import learn_keys
 from hushfit._preprocess.learning import Learned, learn_schema
 from hushfit._preprocess.norms import typical_row_norm
 from hushfit._preprocess.pace import Pace
-from hushfit._schema.columns import LARGEST_BOUND, Categorical, Column, Measure, Schema
+from hushfit._schema.columns import LARGEST_BOUND, Categorical, Column, Measure
 from hushfit._schema.header import Header
 from hushfit._schema.layout import Layout, Scale, Target, reading_of, scale_of
+from hushfit._schema.schema import Schema
 from hushfit._schema.text import fold
 from hushfit._utils.arrays import Floats
 from hushfit.exceptions import InputError
 from hushfit.losses import Huber
 from hushfit.solvers._base import Request, Solver
+from hushfit.solvers._registry import check_request
 
 # Classes; a number, which is standardised; or a count, which is divided by its mean.
 TargetRole = Literal["classes", "number", "count"]
@@ -130,7 +132,7 @@ class Plan:
         request = Request(objective, privacy.delta, privacy.neighbors, table.header)
 
         def check_header(header: Header) -> None:
-            solver._check(Request(objective, privacy.delta, privacy.neighbors, header))
+            check_request(solver, Request(objective, privacy.delta, privacy.neighbors, header))
 
         check_header(table.header)
         if isinstance(objective.loss, Huber) and objective.loss.threshold < _LEAST_THRESHOLD:

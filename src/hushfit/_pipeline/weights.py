@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from hushfit._core.queries.contributions import HeavyRows, bounded
-from hushfit._data.table.table import Table, Weighing
-from hushfit._preprocess.pace import SURE, Pace, Question, warn
+from hushfit._data.sources import Table, Weighing
+from hushfit._preprocess.pace import SURE, Pace, Question
 from hushfit._schema.columns import Label
 from hushfit._schema.text import fold
 from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import warn
 from hushfit.exceptions import InputError
 
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None

@@ -4,10 +4,11 @@ import numpy as np
 
 from hushfit._core.queries import ClassCounts, NewLevels
 from hushfit._preprocess.declared import NO_CLASSES_WITHOUT_DELTA
-from hushfit._preprocess.pace import SURE, Pace, Question, warn
+from hushfit._preprocess.pace import SURE, Pace, Question
 from hushfit._preprocess.text import LevelShares, learn_types
 from hushfit._schema.columns import Boolean, Categorical, Column, Label, Numeric
 from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import warn
 from hushfit._utils.limits import MAX_CLASSES
 from hushfit.exceptions import InputError
 

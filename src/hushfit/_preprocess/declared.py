@@ -13,10 +13,10 @@ from hushfit._schema.columns import (
     Date,
     Ignore,
     Numeric,
-    Schema,
     labels,
 )
 from hushfit._schema.header import TEXT_KINDS, Header, Kind
+from hushfit._schema.schema import Schema
 from hushfit._schema.text import fold
 from hushfit._utils.limits import MAX_CLASSES, MAX_FACTOR
 from hushfit.exceptions import InputError

@@ -3,8 +3,9 @@
 import math
 
 from hushfit._core.queries.keys import NewKeys
-from hushfit._preprocess.pace import SURE, Pace, Question, warn
+from hushfit._preprocess.pace import SURE, Pace, Question
 from hushfit._schema.text import fold
+from hushfit._utils.deferred_warnings import warn
 
 # Each look leaves out the keys that are known, so the next sees rarer ones.
 _LOOKS = Question(0.012, 0.08), Question(0.02, 0.02), Question(0.004, 0.08)

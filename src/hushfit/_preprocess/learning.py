@@ -8,11 +8,12 @@ import numpy as np
 from hushfit._preprocess.classes import count_classes, learn_classes
 from hushfit._preprocess.declared import lacks_levels, needs_survey
 from hushfit._preprocess.measures import FEATURES, TARGET, Estimate, completed, learn_measures
-from hushfit._preprocess.pace import Pace, Question, warn
+from hushfit._preprocess.pace import Pace, Question
 from hushfit._preprocess.text import LevelShares, learn_levels, learn_types
 from hushfit._schema.columns import Boolean, Categorical, Column, Date, Ignore, Measure, Numeric
 from hushfit._schema.layout import Layout
 from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import warn
 
 # Were one count to cost more than this, no column could be learned and used within the budget.
 _HOPELESS = Question(0.1, 0.2)

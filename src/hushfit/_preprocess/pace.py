@@ -1,7 +1,6 @@
 """How much of the budget each question about the schema gets."""
 
 import math
-import warnings
 from typing import NamedTuple
 
 from hushfit._core.curator import Curator
@@ -9,8 +8,7 @@ from hushfit._core.mechanisms.additive import Discovery, GaussianNoise, Noisy, T
 from hushfit._core.queries import Query, RowCount
 from hushfit._core.queries.counts import OpenQuery
 from hushfit._schema.header import Header
-from hushfit._utils.deferred_warnings import error_postponed
-from hushfit.exceptions import DataWarning
+from hushfit._utils.deferred_warnings import warn
 
 SURE = 5.0  # deviations above zero at which a noisy count is taken as real without question
 _MANY = 0.05  # the share of bad cells that is worth a warning
@@ -98,8 +96,3 @@ class Pace:
         if count > max(SURE * deviation, _MANY * self.rows):
             share = min(1.0, count / self.rows)
             warn(f"about {share:.0%} of column {self.header.names[column]!r} {what}")
-
-
-def warn(message: str) -> None:
-    with error_postponed():
-        warnings.warn(message, DataWarning, stacklevel=2)

@@ -9,10 +9,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from hushfit._core.queries import NewLevels, Survey
-from hushfit._preprocess.pace import Pace, Question, warn
+from hushfit._preprocess.pace import Pace, Question
 from hushfit._schema.columns import Boolean, Categorical, Column, Date, Label, Numeric
 from hushfit._schema.text import Form, fold
 from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import warn
 from hushfit._utils.limits import MAX_LEVELS
 from hushfit.exceptions import InputError
 

@@ -5,7 +5,7 @@ Guarded by tests/online/test_privacy.py and tests/workspace/test_privacy.py.
 
 from collections.abc import Iterator
 
-from hushfit._receipt.receipt import Release, Stage
+from hushfit._receipt.lines import Release, Stage
 from hushfit.accounting import Composed, DiscreteLaplace, Gaussian, PureDP, Repeated
 
 SPARSE_VECTOR = "sparse vector"

@@ -5,38 +5,10 @@ from typing import Literal
 
 import msgspec
 
+from hushfit._receipt.lines import Release, Stage
+from hushfit._receipt.spending import release_listing, spending
+from hushfit._utils.listing import Listing
 from hushfit._utils.validation import Neighbors
-from hushfit.accounting import Event
-
-
-class Release(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`count` uses of one mechanism. `noise` is its scale, in the units of `sensitivity`."""
-
-    purpose: str
-    mechanism: str
-    sensitivity: float
-    noise: float
-    event: Event
-    count: int = 1
-    real_arithmetic_only: bool = False
-    note: str = ""
-
-
-class Stage(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A part of the budget, set aside before any row was read. Stages add up plainly.
-
-    Within a "gaussian" or "pure" stage each release may be sized after seeing the earlier ones.
-    The releases of a "planned" stage were all priced before its first one ran.
-
-    With `mean_runs`, the releases are those of the best run of a search, and the stage pays for
-    all its runs, whose secret number is geometric with this mean.
-    """
-
-    rule: Literal["gaussian", "pure", "planned"]
-    epsilon: float
-    delta: float
-    releases: tuple[Release, ...]
-    mean_runs: int | None = None
 
 
 class Receipt(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -71,6 +43,12 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         )
 
     def _repr_html_(self) -> str:
-        from hushfit._report import receipt_html
+        from hushfit._utils.html import notebook_html  # Jinja imports slowly.
 
-        return receipt_html(self)
+        lines: list[tuple[str, ...]] = [
+            (purpose, f"{count:,}", f"{share:.1%}")
+            for purpose, count, share in spending(self.stages, self.epsilon, self.neighbors)
+        ]
+        shown = Listing("Where the budget went", ("purpose", "releases", "share"), lines)
+        folded = {"Every release": release_listing(self.releases)}
+        return notebook_html(notes=[self.sentence()], shown=shown, folded=folded)

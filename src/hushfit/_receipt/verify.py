@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hushfit import accounting as acc
-from hushfit._model.model import Model
 from hushfit._receipt.known_mechanisms import KNOWN
+from hushfit._receipt.lines import Release, Stage
 from hushfit._receipt.multi_answer import continues, unpaid
-from hushfit._receipt.receipt import Receipt, Release, Stage
+from hushfit._receipt.receipt import Receipt
 from hushfit._utils import validation
 from hushfit._utils.validation import Neighbors
 from hushfit.accounting._hidden import position_note
@@ -52,21 +52,6 @@ def verify(receipt: Receipt) -> Verdict:
         faults.extend(_faults_of_line(line, receipt.neighbors))
         faults.extend(_faults_of_mechanism(line, receipt))
     return Verdict(epsilon, list(dict.fromkeys(faults)))
-
-
-def verify_model(model: Model) -> Verdict:
-    """The verdict on its receipt, which must also agree with the rest of the model."""
-    epsilon, faults = verify(model.receipt)
-    for name in ("epsilon", "delta", "neighbors"):
-        claim = getattr(model.receipt, name)
-        if (asked := model.parameters.get(name, claim)) != claim:
-            faults.append(f"the model was fitted with {name} {asked}, but its receipt says {claim}")
-    for name in sorted(KNOWN.keys() & {line.mechanism for line in model.receipt.releases}):
-        if KNOWN[name].local:
-            faults.append(f"{name!r} is of the local model, which saves no model file")
-        elif KNOWN[name].public_count and model.weighted:
-            faults.append(f"{name!r} needs rows without weights, but the model is weighted")
-    return Verdict(epsilon, faults)
 
 
 def by_position(receipt: Receipt) -> Iterator[str]:

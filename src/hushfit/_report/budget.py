@@ -1,17 +1,14 @@
-"""What a receipt means: what an attacker can achieve, and where the budget went."""
+"""What an attacker can achieve against the guarantee of a receipt."""
 
-import collections
 import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from hushfit._receipt.receipt import Receipt, Release, Stage
-from hushfit._report.listings import Listing
+from hushfit._receipt.receipt import Receipt
 from hushfit._utils.arrays import Floats
-from hushfit.accounting import Accountant, Repeated, gaussian_mu
-from hushfit.accounting._search import gaussian_cost
+from hushfit.accounting import gaussian_mu
 
 _ALARMS = np.union1d(np.linspace(0, 1, 201), np.geomspace(1e-6, 0.02, 40))
 
@@ -46,33 +43,3 @@ def attack_on(receipt: Receipt) -> Attack:
         list(zip(examples.tolist(), most_caught(receipt, examples).tolist(), strict=True)),
         float(1 + (most_caught(receipt, fine) - fine).max()) / 2,
     )
-
-
-def _cost(line: Release, stage: Stage, receipt: Receipt) -> float:
-    event = Repeated(line.event, line.count)
-    if stage.rule == "gaussian":
-        return gaussian_cost(event, receipt.neighbors)[0] ** 2
-    if stage.rule == "pure":
-        return Accountant(receipt.neighbors).add(event).epsilon(0.0)
-    return line.count  # A plan is priced whole.
-
-
-def spending(receipt: Receipt) -> list[tuple[str, int, float]]:
-    """Each purpose, its number of releases, and its share of what was spent."""
-    shares: dict[str, float] = collections.defaultdict(float)
-    counts: collections.Counter[str] = collections.Counter()
-    for stage in receipt.stages:
-        costs = [_cost(line, stage, receipt) for line in stage.releases]
-        whole = math.fsum(costs) or 1.0
-        for line, cost in zip(stage.releases, costs, strict=True):
-            shares[line.purpose] += cost / whole * stage.epsilon / receipt.epsilon
-            counts[line.purpose] += line.count
-    return [(purpose, counts[purpose], share) for purpose, share in shares.items()]
-
-
-def release_listing(receipt: Receipt) -> Listing:
-    lines: list[tuple[str, ...]] = [
-        (r.purpose, r.mechanism, f"{r.count:,}", f"{r.sensitivity:.3g}", f"{r.noise:.3g}", r.note)
-        for r in receipt.releases
-    ]
-    return Listing("", ("purpose", "mechanism", "times", "sensitivity", "noise", "note"), lines)

@@ -1,24 +1,13 @@
 """A model's schema and coefficients as lines of text, for the terminal and for HTML alike."""
 
 import datetime
-from typing import NamedTuple
 
 from hushfit._model.model import Model
 from hushfit._schema.columns import Boolean, Categorical, Column, Date, Ignore
+from hushfit._utils.listing import Listing
 
 _MOST_LEVELS = 8
 _MOST_CLASSES = 10
-
-
-class Listing(NamedTuple):
-    title: str
-    headings: tuple[str, ...]
-    lines: list[tuple[str, ...]]
-
-
-def plain(text: str) -> str:
-    """With control characters spelled out, since they could move a cursor or reorder a line."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def _day(days: float) -> str:

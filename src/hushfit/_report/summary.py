@@ -8,9 +8,9 @@ from scipy.special import ndtr, ndtri
 
 from hushfit._model.model import Model
 from hushfit._receipt.receipt import Receipt
-from hushfit._report.listings import plain
 from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
+from hushfit._utils.listing import plain
 from hushfit.exceptions import InputError
 
 NOTE = "Errors count sampling and privacy noise. 'noise' is privacy's share of the variance."
@@ -80,7 +80,7 @@ class Summary:
         return "\n".join([plain(self.title), rule, table[0], rule, *table[1:], rule, *notes])
 
     def _repr_html_(self) -> str:
-        from hushfit._report import table_html
+        from hushfit._utils.html import table_html
 
         notes = NOTE, self.receipt.sentence()
         return table_html(self.title, self._headings(), self._lines(), notes)

@@ -5,24 +5,20 @@ import decimal
 import enum
 import math
 import numbers
-import os
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Set
 from typing import Any, Literal
 
 import msgspec
 import numpy as np
-from msgspec.structs import force_setattr
 
-from hushfit._utils.limits import MAX_LEVELS, MAX_SPARSE_COLUMNS
+from hushfit._utils.limits import MAX_LEVELS
 from hushfit.exceptions import InputError
 
 Label = str | bool | int | float
 
-FORMAT_VERSION = 1  # of the TOML file
 LARGEST_BOUND = 1e301  # so that a difference of bounds, and a small multiple of it, is finite
 WIDEST_RANGE = 1e30  # in spreads; keeps every sum of squares of standardised cells finite
-_TARGET = "the target"
-_MOST_ROWS = 2**53
+TARGET = "the target"
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -80,45 +76,6 @@ Column = Numeric | Date | Boolean | Categorical | Ignore
 Measure = Numeric | Date | Boolean
 
 
-class Schema(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Declared facts about some or all columns. They are public: never copy them from the rows.
-
-    `columns` maps a name, or the position in an array, to its description. `target` describes
-    the target, and `rows` is a rough row count that is public already.
-    """
-
-    columns: Mapping[Any, Column] = {}
-    target: Column | None = None
-    rows: int | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.columns, Mapping):
-            raise InputError("a schema's columns must map names to Numeric, Categorical and so on")
-        if len(self.columns) > MAX_SPARSE_COLUMNS:
-            raise InputError(f"a schema may describe {MAX_SPARSE_COLUMNS:,} columns at most")
-        named = {
-            f"x{name}" if isinstance(name, numbers.Integral) else str(name): column
-            for name, column in self.columns.items()
-        }
-        if len(named) < len(self.columns):
-            raise InputError("a schema describes one column twice, by position and by name")
-        force_setattr(self, "columns", {n: _checked(f"column {n!r}", c) for n, c in named.items()})
-        if self.target is not None:
-            force_setattr(self, "target", _checked(_TARGET, self.target))
-        if self.rows is not None:
-            rows = _figure(self.rows)
-            if not (1 <= rows <= _MOST_ROWS and rows.is_integer()):
-                raise InputError(f"a schema's rows must be a positive count, not {self.rows!r}")
-            force_setattr(self, "rows", int(rows))
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Schema":
-        """Read a schema from a TOML file."""
-        from hushfit._schema.file import read_schema  # which needs the classes above
-
-        return read_schema(path)
-
-
 def days(moment: datetime.date) -> float:
     if not isinstance(moment, datetime.datetime):
         moment = datetime.datetime.combine(moment, datetime.time())
@@ -127,7 +84,7 @@ def days(moment: datetime.date) -> float:
     return (moment - _EPOCH).total_seconds() / 86400
 
 
-def _figure(value: object) -> float:
+def as_float(value: object) -> float:
     """NaN for anything but a number that a float can hold."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real | decimal.Decimal):
         return math.nan
@@ -149,7 +106,7 @@ def _plain(value: object) -> object:
 def _is_label(value: object) -> bool:
     if type(value) is str:
         return value.encode(errors="replace").decode() == value
-    return type(value) is bool or (type(value) in (int, float) and math.isfinite(_figure(value)))
+    return type(value) is bool or (type(value) in (int, float) and math.isfinite(as_float(value)))
 
 
 def labels(place: str, values: object) -> tuple[Label, ...]:
@@ -169,7 +126,7 @@ def labels(place: str, values: object) -> tuple[Label, ...]:
     return tuple(ordered)
 
 
-def _checked(place: str, column: object) -> Column:
+def checked_column(place: str, column: object) -> Column:
     if not isinstance(column, Column):
         raise InputError(
             f"{place} must be described by Numeric, Date, Boolean, Categorical or Ignore, "
@@ -198,7 +155,7 @@ def _day_count(value: object) -> float:
         except ValueError:
             return math.nan
     # pandas' NaT is a date that differs from itself.
-    return days(value) if isinstance(value, datetime.date) and value == value else _figure(value)
+    return days(value) if isinstance(value, datetime.date) and value == value else as_float(value)
 
 
 def _checked_measure(place: str, column: Measure) -> Measure:
@@ -208,7 +165,7 @@ def _checked_measure(place: str, column: Measure) -> Measure:
         if value is None:
             continue
         is_moment = isinstance(column, Date) and name != "spread"
-        figures[name] = _day_count(value) if is_moment else _figure(value)
+        figures[name] = _day_count(value) if is_moment else as_float(value)
         if not abs(figures[name]) <= LARGEST_BOUND:
             wanted = f"a number within {LARGEST_BOUND:g} of zero"
             raise InputError(
@@ -224,7 +181,7 @@ def _checked_measure(place: str, column: Measure) -> Measure:
     if figures.get("spread", 1.0) <= 0:
         raise InputError(f"{place}: spread must be positive")
     # A target may have no bounds at all, so none is too wide for it.
-    if place != _TARGET and math.inf > upper - lower > WIDEST_RANGE * figures.get(
+    if place != TARGET and math.inf > upper - lower > WIDEST_RANGE * figures.get(
         "spread", math.inf
     ):
         raise InputError(f"{place}: spread is far too small for these bounds; narrow them")

@@ -4,21 +4,16 @@ import datetime
 import difflib
 import os
 import tomllib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from hushfit._schema.columns import (
-    FORMAT_VERSION,
-    Boolean,
-    Categorical,
-    Column,
-    Date,
-    Ignore,
-    Numeric,
-    Schema,
-)
+from hushfit._schema.columns import Boolean, Categorical, Column, Date, Ignore, Numeric
 from hushfit.exceptions import InputError
+
+FORMAT_VERSION = 1
+
+Schema = TypeVar("Schema")
 
 _TYPES: dict[str, type[Column]] = {
     "numeric": Numeric,
@@ -31,7 +26,7 @@ _TYPES: dict[str, type[Column]] = {
 _SHOWN_TYPES = {"number": "numeric", "category": "categorical", "ignored": "ignore"}
 
 
-def read_schema(path: str | os.PathLike[str]) -> Schema:
+def read_schema(path: str | os.PathLike[str], make: Callable[..., Schema]) -> Schema:
     document = _document(path)
     if not document:
         raise InputError(f"schema {path} is empty; describe a column in it, or fit without it")
@@ -44,7 +39,7 @@ def read_schema(path: str | os.PathLike[str]) -> Schema:
             f"{FORMAT_VERSION}; upgrade hushfit"
         )
     try:
-        return _schema(document)
+        return _schema(document, make)
     except InputError as error:
         raise InputError(f"schema {path}: {error}") from None
 
@@ -60,12 +55,12 @@ def _document(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"schema {path} is not valid TOML: {error}") from None
 
 
-def _schema(document: dict[str, Any]) -> Schema:
+def _schema(document: dict[str, Any], make: Callable[..., Schema]) -> Schema:
     _refuse_unknown_keys("the top level", document, ("columns", "target", "rows", "version"))
     columns, target = document.get("columns", {}), document.get("target")
     if not isinstance(columns, dict):
         raise InputError("describe each column in a table of its own, such as [columns.age]")
-    return Schema(
+    return make(
         {name: _column(f"column {name!r}", entry) for name, entry in columns.items()},
         None if target is None else _column("the target", target),
         document.get("rows"),

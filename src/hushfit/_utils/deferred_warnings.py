@@ -3,8 +3,11 @@
 import contextlib
 import contextvars
 import functools
+import warnings
 from collections.abc import Callable, Iterator
 from typing import ParamSpec, TypeVar
+
+from hushfit.exceptions import DataWarning
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -57,3 +60,8 @@ def keeps_result(function: Callable[Arguments, Result]) -> Callable[Arguments, R
         raise first
 
     return call
+
+
+def warn(message: str) -> None:
+    with error_postponed():
+        warnings.warn(message, DataWarning, stacklevel=2)

@@ -10,7 +10,8 @@ import msgspec
 
 from hushfit._core.replay.snapshots import Snapshot, first_difference, snapshot
 from hushfit._core.replay.tape import Diverged, Fault, Tape
-from hushfit._receipt.receipt import Receipt, Release
+from hushfit._receipt.lines import Release
+from hushfit._receipt.receipt import Receipt
 from hushfit._receipt.verify import verify
 from hushfit._utils import validation
 from hushfit._utils.progress import listening

@@ -11,7 +11,8 @@ import numpy as np
 
 from hushfit._estimators.median import GeometricMedian
 from hushfit._estimators.registry import estimator_named
-from hushfit._schema.columns import Categorical, Numeric, Schema
+from hushfit._schema.columns import Categorical, Numeric
+from hushfit._schema.schema import Schema
 from hushfit._utils import validation
 from hushfit._utils.arrays import Flags, Floats
 from hushfit.audit._canaries import audit_canaries, generator_of

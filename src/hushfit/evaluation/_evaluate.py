@@ -10,7 +10,7 @@ import numpy as np
 
 from hushfit._core.queries import Metric, Point
 from hushfit._core.spec import Privacy
-from hushfit._data.table.table import Table
+from hushfit._data.sources import Table
 from hushfit._estimators.base import LinearModel, RandomState
 from hushfit._ledger import Ledger
 from hushfit._model.model import Model

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, NamedTuple
 
 from hushfit._receipt.receipt import Receipt
-from hushfit._report.listings import Listing
+from hushfit._utils.listing import Listing
 
 
 class CalibrationBin(NamedTuple):
@@ -45,7 +45,7 @@ class Evaluation:
         return [listing for listing in listings if listing.lines]
 
     def _repr_html_(self) -> str:
-        from hushfit._report import table_html
+        from hushfit._utils.html import table_html
 
         first, *others = self._listings()
         rest = "".join(table_html(*listing) for listing in others)

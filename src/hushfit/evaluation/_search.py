@@ -1,7 +1,6 @@
 """A search over settings, whose whole cost is the estimator's own (epsilon, delta)."""
 
 import dataclasses
-import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,13 +10,10 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from hushfit._core.mechanisms.selection import best_run
-from hushfit._core.spec import Privacy, refuse_undrawable_noise
+from hushfit._core.search import SearchBudget
 from hushfit._estimators.base import LinearModel
-from hushfit._receipt.receipt import Receipt, Stage
 from hushfit._utils import validation
 from hushfit._utils.deferred_warnings import keeps_result
-from hushfit.accounting import gaussian_epsilon
-from hushfit.accounting._search import PURE_FACTOR, run_mu
 from hushfit.evaluation._evaluate import chosen_metrics, examine, suitable_metrics
 from hushfit.evaluation._metrics import METRICS
 from hushfit.evaluation._results import Search
@@ -26,9 +22,6 @@ from hushfit.exceptions import InputError, PrivacyWarning
 Grid = Mapping[str, Sequence[Any]]
 
 _FIXED = ("epsilon", "delta", "neighbors", "ledger", "random_state", "max_weight", "classes")
-_SCORING = 0.15  # of a run's budget
-_EXTRA_DELTA = 1 / 8  # the most of its delta that a fit sets aside, which only lowers its mu
-_SHORT = 1 - 1e-7
 _MOST_RUNS = 10_000
 
 
@@ -59,7 +52,8 @@ def search(
     # Classes that are not declared may turn out to be more than two.
     suitable = suitable_metrics(estimator, len(getattr(estimator, "classes", None) or ()))
     (name,) = chosen_metrics([metric or suitable[0]], suitable)
-    fitting, scoring = _parts_of_a_run(whole, runs)
+    budget = SearchBudget(whole, runs)
+    fitting, scoring = budget.fitting, budget.scoring
 
     def candidate(number: int, seed: int | None) -> LinearModel:
         own = {"epsilon": fitting.epsilon, "delta": fitting.delta, "random_state": seed}
@@ -70,27 +64,15 @@ def search(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PrivacyWarning)
         for number in range(len(grid)):
-            stage, *others = candidate(number, None)._plan(table, estimator._role).budget.stages
-            assert others or getattr(stage, "extra_delta", 0.0) <= fitting.delta * _EXTRA_DELTA
-            if others:
-                raise InputError(
-                    "a search cannot count a solver that has a stage of its own; use solver='auto'"
-                )
-    # The score has the smaller part of a run's budget.
-    refuse_undrawable_noise(scoring.budget(), table)
-    if whole.ledger is not None:
-        purpose = f"search for {type(estimator).__name__} of {table.header.names[-1]}"
-        unit, relation = table.header.unit, whole.neighbors
-        whole.ledger.charge(
-            whole.epsilon, whole.delta, neighbors=relation, unit=unit, purpose=purpose
-        )
+            budget.check(candidate(number, None)._plan(table, estimator._role).budget)
+    budget.charge(table, f"search for {type(estimator).__name__} of {table.header.names[-1]}")
 
     def attempt(number: int, seed: int | None) -> tuple[float, Search]:
         model = candidate(number, seed).fit(X, y, sample_weight, groups)
         again = estimator._table(X, y, sample_weight, groups)
         own = dataclasses.replace(scoring, seed=None if seed is None else seed + 1)
         evaluation = examine(model, again, own, name)
-        receipt = _receipt(whole, runs, model.receipt_, evaluation.receipt)
+        receipt = budget.receipt(model.receipt_, evaluation.receipt)
         model.set_params(
             epsilon=whole.epsilon, delta=whole.delta, ledger=whole.ledger, random_state=None
         )
@@ -115,31 +97,3 @@ def _grid(estimator: LinearModel, settings: Grid | Sequence[Grid]) -> list[dict[
     if strays := {name for choice in grid for name in choice} - {*free}:
         raise InputError(f"a search cannot vary {min(strays)!r}; choose from {', '.join(free)}")
     return grid
-
-
-def _parts_of_a_run(whole: Privacy, runs: int) -> tuple[Privacy, Privacy]:
-    """The budgets of one fit and of its score."""
-    shares = (1 - _SCORING) * _SHORT, _SCORING * _SHORT
-    if whole.delta == 0:
-        delta, epsilons = 0.0, [whole.epsilon / PURE_FACTOR * share for share in shares]
-    else:
-        delta = whole.delta / runs
-        mu = run_mu(whole.epsilon, delta * _EXTRA_DELTA, runs, whole.delta)
-        epsilons = [gaussian_epsilon(mu * math.sqrt(share), delta) * _SHORT for share in shares]
-    if not min(epsilons) > 0:
-        raise InputError("epsilon is too small for a search; raise it")
-    first, second = (Privacy(epsilon, delta, whole.neighbors, None, None) for epsilon in epsilons)
-    return first, second
-
-
-def _receipt(whole: Privacy, runs: int, fit: Receipt, score: Receipt) -> Receipt:
-    scoring = [replace(line, purpose=f"score: {line.purpose}") for line in score.releases]
-    stage = Stage(
-        rule=fit.stages[0].rule,
-        epsilon=whole.epsilon,
-        delta=whole.delta,
-        releases=(*fit.releases, *scoring),
-        mean_runs=runs,
-    )
-    count = (fit.count or 0) + (score.count or 0)
-    return replace(fit, epsilon=whole.epsilon, delta=whole.delta, count=count, stages=(stage,))

@@ -8,9 +8,8 @@ import numpy as np
 from hushfit._core.local.device import Device
 from hushfit._ledger import Ledger
 from hushfit._utils import validation
-from hushfit.exceptions import InputError
+from hushfit.exceptions import InputError, MessageError
 from hushfit.local import _messages
-from hushfit.local._messages import MessageError
 
 _Request = TypeVar("_Request", bound=_messages.Request)
 

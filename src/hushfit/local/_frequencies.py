@@ -8,9 +8,9 @@ import numpy as np
 from hushfit._core.local import constants
 from hushfit._receipt.receipt import Receipt
 from hushfit._utils.arrays import Floats
-from hushfit.exceptions import InputError
+from hushfit.exceptions import InputError, MessageError
 from hushfit.local import _messages
-from hushfit.local._messages import Level, MessageError
+from hushfit.local._messages import Level
 from hushfit.local._survey import HEADER_BYTES, Survey
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 import msgspec
 
 from hushfit._core.local.constants import SphereName
-from hushfit.exceptions import InputError
+from hushfit.exceptions import InputError, MessageError
 from hushfit.losses import Loss, Multinomial, resolve_loss
 
 VERSION = 1
@@ -14,10 +14,6 @@ Level = str | int | bool
 _Token = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 _Positive = Annotated[float, msgspec.Meta(gt=0)]
 _Count = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
-
-
-class MessageError(InputError):
-    """A request or report was refused. Nothing was charged, and nothing was counted."""
 
 
 class _Message(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

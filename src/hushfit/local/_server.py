@@ -12,9 +12,8 @@ from hushfit._utils import validation
 from hushfit._utils.arrays import Array, Floats
 from hushfit.constraints import Constraint, Unconstrained
 from hushfit.constraints._base import finite_array
-from hushfit.exceptions import InputError
+from hushfit.exceptions import InputError, MessageError
 from hushfit.local import _messages
-from hushfit.local._messages import MessageError
 from hushfit.local._survey import HEADER_BYTES, Survey
 from hushfit.losses import Hinge, Logistic, Loss, Poisson, SmoothedHinge, resolve_loss
 from hushfit.losses._codes import POISSON_MARGIN_CAP

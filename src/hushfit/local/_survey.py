@@ -4,12 +4,12 @@ import uuid
 from fractions import Fraction
 from typing import Any
 
-from hushfit._receipt.receipt import Receipt, Release, Stage
+from hushfit._receipt.lines import Release, Stage
+from hushfit._receipt.receipt import Receipt
 from hushfit._utils import validation
 from hushfit.accounting import PureDP
-from hushfit.exceptions import InputError
+from hushfit.exceptions import InputError, MessageError
 from hushfit.local import _messages
-from hushfit.local._messages import MessageError
 
 HEADER_BYTES = 1024
 

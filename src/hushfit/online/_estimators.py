@@ -10,19 +10,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from hushfit._core.spec import Privacy
-from hushfit._data.sources.memory import training_table
+from hushfit._data.sources import training_table
 from hushfit._estimators.arguments import with_arguments
 from hushfit._estimators.base import RandomState, SchemaArgument
 from hushfit._estimators.classifiers import LogisticRegression
 from hushfit._estimators.regressors import LinearRegression
 from hushfit._ledger import Ledger
 from hushfit._pipeline.fit import declare
-from hushfit._schema.columns import Label, Schema, labels
+from hushfit._schema.columns import Label, labels
+from hushfit._schema.schema import Schema
 from hushfit._utils import validation
 from hushfit._utils.arrays import Array, Floats
 from hushfit._utils.deferred_warnings import keeps_result
-from hushfit.exceptions import InputError
-from hushfit.online._state import Settings, StateError, StateFile
+from hushfit.exceptions import InputError, StateError
+from hushfit.online._state import Settings, StateFile
 from hushfit.online._stream import Stream, dense
 
 _MOST_BATCHES = 2**32

@@ -14,7 +14,7 @@ from hushfit._core.mechanisms.tree import Tree
 from hushfit._ledger.store import existing_file_uri
 from hushfit._model.model import Model
 from hushfit._utils.validation import Neighbors
-from hushfit.exceptions import HushfitError, InputError
+from hushfit.exceptions import InputError, StateError
 
 FORMAT_VERSION = 1
 
@@ -23,10 +23,6 @@ _CREATE = "CREATE TABLE IF NOT EXISTS hushfit_stream (version, checksum, content
 _INSERT_FIRST = (
     "INSERT INTO hushfit_stream SELECT ?, ?, ? WHERE NOT EXISTS (SELECT * FROM hushfit_stream)"
 )
-
-
-class StateError(HushfitError):
-    """A stream cannot go on: its state is absent, damaged, newer than this release, or stale."""
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

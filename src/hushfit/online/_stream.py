@@ -16,30 +16,22 @@ from hushfit._core.filters import Budget, Planned
 from hushfit._core.mechanisms.tree import Tree
 from hushfit._core.queries import RowCount
 from hushfit._core.spec import Privacy
-from hushfit._data.sources.memory import matching_table
-from hushfit._data.table.table import Table
+from hushfit._data.sources import Table, matching_table
 from hushfit._model.model import Model
 from hushfit._preprocess.declared import lacks_levels, refuse_empty_model, refuse_unnamed_levels
 from hushfit._preprocess.learning import learn_schema
 from hushfit._preprocess.measures import Estimate, completed
 from hushfit._preprocess.pace import Pace
+from hushfit._receipt.lines import Release
 from hushfit._receipt.multi_answer import unpaid
-from hushfit._receipt.receipt import Receipt, Release
-from hushfit._schema.columns import (
-    Boolean,
-    Categorical,
-    Column,
-    Date,
-    Ignore,
-    Measure,
-    Numeric,
-    Schema,
-)
+from hushfit._receipt.receipt import Receipt
+from hushfit._schema.columns import Boolean, Categorical, Column, Date, Ignore, Measure, Numeric
 from hushfit._schema.layout import Layout
+from hushfit._schema.schema import Schema
 from hushfit._utils.deferred_warnings import error_postponed
-from hushfit.exceptions import BudgetExceeded, InputError
+from hushfit.exceptions import BudgetExceeded, InputError, StateError
 from hushfit.online._leader import Leader
-from hushfit.online._state import Settings, State, StateError, StateFile
+from hushfit.online._state import Settings, State, StateFile
 
 _SCHEMA_ROOM = 0.5  # the most of the budget that learning the schema may take
 _COUNTING = 0.02
@@ -125,9 +117,11 @@ class Stream:
         if state.counts is None:
             counts, rows = None, state.position.rows + (curator.public_row_count() or 0)
         else:
-            counts = state.counts.grown(curator, RowCount(), "running row count")
+            counts = state.counts.append(curator.release, RowCount(), "running row count")
             rows = max(float(counts.total.value[0]), counts.total.deviation, state.position.rows)
-        tree = state.gradients.grown(curator, leader.gradient(state.position), "running gradient")
+        tree = state.gradients.append(
+            curator.release, leader.gradient(state.position), "running gradient"
+        )
         position = leader.step(state.position, tree.total, rows, tree.leaves)
         return replace(state, position=position, gradients=tree, counts=counts)
 
@@ -207,8 +201,8 @@ def _first_state(curator: Curator, columns: list[Column | None], settings: Setti
         settings=settings,
         model=model,
         position=Leader(settings, model).start(),
-        gradients=Tree.planted(curator, left - counting, settings.horizon),
-        counts=Tree.planted(curator, counting, settings.horizon) if counting else None,
+        gradients=Tree.create(curator.filter.noise, left - counting, settings.horizon),
+        counts=Tree.create(curator.filter.noise, counting, settings.horizon) if counting else None,
     )
 
 

@@ -6,7 +6,6 @@ from typing import ClassVar, Literal
 from hushfit._core.curator import Curator
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
-from hushfit.exceptions import InputError
 from hushfit.solvers._needs import Needs, Request
 
 __all__ = ["Needs", "Request", "Rule", "Solver"]
@@ -29,14 +28,6 @@ class Solver(ABC):
     def _obstacle(self, request: Request) -> str | None:
         """Why it cannot run, in words that follow its name. Extend it where `Needs` falls short."""
         return self._needs.unmet(request)
-
-    def _check(self, request: Request) -> None:
-        """Refuse, before any charge, what the proof does not cover."""
-        from hushfit.solvers._registry import able_solvers  # The registry imports every solver.
-
-        if (obstacle := self._obstacle(request)) is not None:
-            able = ", ".join(able_solvers(request))
-            raise InputError(f"solver {self.name!r} {obstacle}; these would work: {able}")
 
     @property
     def _has_units(self) -> bool:

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from hushfit._core.curator import Curator
-from hushfit._data.encoding.projection import Projection
+from hushfit._core.encodings import Projection
 from hushfit._optim.problem import Design, Objective, Problem
 from hushfit._schema.header import Kind
 from hushfit._utils import validation
@@ -15,6 +15,7 @@ from hushfit.constraints import Box, Hull, Unconstrained
 from hushfit.solvers._base import Needs, Request, Rule, Solver
 from hushfit.solvers._calibration import is_pure, precision
 from hushfit.solvers._lifting import has_vertex_list, lifted, projected, random_matrix
+from hushfit.solvers._registry import register, resolve_solver
 
 _LONGEST_IMAGE = 8.0  # in typical ones
 _MOST_DIMENSIONS = 512  # by default
@@ -45,8 +46,6 @@ class RandomProjection(Solver):
     name = "random_projection"
 
     def __post_init__(self) -> None:
-        from hushfit.solvers._registry import resolve_solver  # The registry imports this module.
-
         object.__setattr__(self, "inner", resolve_solver(self.inner))
         validation.whole("matrix_seed", self.matrix_seed, least=0)
         if self.dimension is not None:
@@ -153,3 +152,6 @@ def _project_rows(curator: Curator, design: Design, matrix: Floats) -> Design:
         largest_norm=math.hypot(radius, intercept),
         means=None if design.means is None else np.append(whole @ design.means, [1.0] * intercept),
     )
+
+
+register(RandomProjection)

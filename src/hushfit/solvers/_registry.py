@@ -1,4 +1,4 @@
-"""Solvers by name."""
+"""Solvers by name. One that wraps another, and so needs this module, calls `register`."""
 
 from hushfit.exceptions import InputError
 from hushfit.solvers._auto import Auto
@@ -11,7 +11,6 @@ from hushfit.solvers._gradient.frank_wolfe import FrankWolfe
 from hushfit.solvers._gradient.gd import NoisyGD
 from hushfit.solvers._gradient.mirror_descent import MirrorDescent
 from hushfit.solvers._gradient.sgd import LaplaceSGD, NoisySGD
-from hushfit.solvers._random_projection import RandomProjection
 
 SOLVERS: dict[str, type[Solver]] = {
     solver.name: solver
@@ -26,9 +25,12 @@ SOLVERS: dict[str, type[Solver]] = {
         PNSGD,
         MirrorDescent,
         FrankWolfe,
-        RandomProjection,
     )
 }
+
+
+def register(solver: type[Solver]) -> None:
+    SOLVERS[solver.name] = solver
 
 
 def resolve_solver(solver: object) -> Solver:
@@ -49,3 +51,10 @@ def resolve_solver(solver: object) -> Solver:
 def able_solvers(request: Request) -> list[str]:
     """The names that, by themselves, would take this request."""
     return [name for name, kind in SOLVERS.items() if kind()._obstacle(request) is None]
+
+
+def check_request(solver: Solver, request: Request) -> None:
+    """Refuse, before any charge, what the solver's proof does not cover."""
+    if (obstacle := solver._obstacle(request)) is not None:
+        able = ", ".join(able_solvers(request))
+        raise InputError(f"solver {solver.name!r} {obstacle}; these would work: {able}")

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hushfit._schema.columns import Numeric, Schema
+from hushfit._schema.columns import Numeric
+from hushfit._schema.schema import Schema
 from hushfit._utils import validation
 from hushfit.exceptions import DataWarning, InputError
 from hushfit.theory._figures import Figure

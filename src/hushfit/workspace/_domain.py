@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hushfit._data.readers import match_column
 from hushfit._schema.columns import LARGEST_BOUND, labels
 from hushfit._schema.domain import Axis
+from hushfit._schema.names import match_column
 from hushfit._utils.arrays import Array, Floats
 from hushfit.exceptions import InputError
 

@@ -11,13 +11,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hushfit._core.mechanisms.sparse_vector import SparseVector
-from hushfit._core.queries.domain import Census, MarginalCounts, TableLookup, open_counts
+from hushfit._core.queries.domain import Census, MarginalCounts, TableLookup
 from hushfit._core.spec import Privacy
-from hushfit._data.readers import match_column
-from hushfit._data.sources.memory import training_table
+from hushfit._data.sources import training_table
 from hushfit._ledger import Ledger
 from hushfit._optim.problem import Objective
 from hushfit._receipt.receipt import Receipt
+from hushfit._schema.names import match_column
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import error_postponed, keeps_result
 from hushfit.constraints import Constraint, Unconstrained
@@ -109,9 +109,10 @@ class Workspace:
         self._lock, self._process = threading.Lock(), os.getpid()
         self._answers = 0
         stages = privacy.budget("planned", first_stage=0)
-        self._curator = open_counts(table, axes, columns, privacy, stages)
+        with privacy.open(table, stages, "workspace") as self._curator:
+            self._curator.reduce_to_counts(axes, columns)
         self._curator.planned.plan(plan.events())
-        self._checks = SparseVector(self._curator, plan.run_epsilon)
+        self._checks = SparseVector(self._curator.release, plan.run_epsilon)
         self._count_rows()
 
     def _count_rows(self) -> None:

@@ -9,7 +9,8 @@ import pytest
 from hushfit._cli.main import main
 from hushfit._data.exact import diagnostics
 from hushfit._data.readers import base as table_module
-from hushfit._schema.columns import Categorical, Date, Ignore, Numeric, Schema
+from hushfit._schema.columns import Categorical, Date, Ignore, Numeric
+from hushfit._schema.schema import Schema
 from hushfit._utils.limits import MAX_CELL_LENGTH
 
 

@@ -13,8 +13,9 @@ import pytest
 from hushfit._cli.reading import add_reading_options, reading_options, spreadsheet_safe
 from hushfit._data.formats import READERS
 from hushfit._data.parsing import UNREADABLE_CELL
-from hushfit._data.readers import ReadOptions, TableFile, match_column, open_table
+from hushfit._data.readers import ReadOptions, TableFile, open_table
 from hushfit._data.readers import base as table_module
+from hushfit._schema.names import match_column
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_COLUMNS
 from hushfit.exceptions import InputError
 

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 import hushfit as hf
 from hushfit._cli.main import main
 from hushfit._core.queries.base import VOTE
-from hushfit._core.queries.keys import KeyColumn, NewKeys
+from hushfit._core.queries.keys import NewKeys
+from hushfit._data.columns.keys import KeyColumn
 from hushfit._data.table.table import Cells
 from hushfit.audit import replay
 

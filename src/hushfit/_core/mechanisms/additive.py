@@ -21,7 +21,7 @@ from hushfit._core.randomness.source import exact_rate as exact_rate
 from hushfit._data.encoding.rows import Block
 from hushfit._data.encoding.subset import taken
 from hushfit._data.storage.partitions import Partitions
-from hushfit._receipt.receipt import Release
+from hushfit._receipt.lines import Release
 from hushfit._schema.columns import Label
 from hushfit._schema.header import Header
 from hushfit._utils.arrays import Floats, Integers

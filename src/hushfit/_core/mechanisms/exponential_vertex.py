@@ -18,7 +18,7 @@ from hushfit._core.randomness.samplers import MAX_SCALE
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.encoding.rows import Block
 from hushfit._data.storage.partitions import Partitions
-from hushfit._receipt.receipt import Release
+from hushfit._receipt.lines import Release
 from hushfit._utils.arrays import Floats, Integers, kernel
 from hushfit.accounting import BoundedRange, Event, Repeated
 from hushfit.exceptions import InputError

@@ -21,7 +21,7 @@ from hushfit._data.encoding.subset import taken
 from hushfit._data.storage.partitions import Partitions, add_up
 from hushfit._optim.problem import Problem
 from hushfit._optim.sgd_step import proximal_step, row_gradient
-from hushfit._receipt.receipt import Release
+from hushfit._receipt.lines import Release
 from hushfit._utils.arrays import Floats, Integers, kernel
 from hushfit.accounting import Event, FixedSizeSampled, Repeated
 

@@ -5,15 +5,15 @@ Guarded by tests/workspace/test_privacy.py.
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any, NoReturn
 
-from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import Setting
 from hushfit._core.queries.base import Query
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.storage.partitions import Partitions
+from hushfit._receipt.lines import Release
 from hushfit._receipt.multi_answer import CONTINUED, PAID_ALREADY, SPARSE_VECTOR
-from hushfit._receipt.receipt import Release
 from hushfit.accounting import PureDP
 
 _MARGIN = 1 + 1e-9
@@ -80,8 +80,8 @@ class Comparison:
 class SparseVector:
     """Runs of comparisons. A yes ends a run, and so does a comparison that was interrupted."""
 
-    def __init__(self, curator: Curator, epsilon: float) -> None:
-        self._curator, self._epsilon = curator, epsilon
+    def __init__(self, release: Callable[[Query, Comparison, str], bool], epsilon: float) -> None:
+        self._release, self._epsilon = release, epsilon
         self._offset = _Offset()
         self.running = False
         self.runs = 0
@@ -90,6 +90,6 @@ class SparseVector:
         opens, self.running = not self.running, False
         self.runs += opens
         comparison = Comparison(self._epsilon, level, opens, self._offset)
-        answer = self._curator.release(query, comparison, purpose)
+        answer = self._release(query, comparison, purpose)
         self.running = not answer
         return answer

@@ -5,12 +5,12 @@ Guarded by tests/online/test_tree.py and test_privacy.py.
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import msgspec
 import numpy as np
 
-from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import (
     AdditiveNoise,
     GaussianNoise,
@@ -21,8 +21,8 @@ from hushfit._core.mechanisms.additive import (
 from hushfit._core.queries.base import Query
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.storage.partitions import Partitions
+from hushfit._receipt.lines import Release
 from hushfit._receipt.multi_answer import CONTINUED, PAID_ALREADY, TREE
-from hushfit._receipt.receipt import Release
 from hushfit._utils.arrays import Floats, Integers
 from hushfit.accounting import Repeated
 
@@ -118,10 +118,12 @@ class Tree(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     nodes: tuple[Node, ...] = ()
 
     @classmethod
-    def planted(cls, curator: Curator, share: float, horizon: int) -> "Tree":
-        """For `horizon` batches, on this share of the curator's stage."""
+    def create(
+        cls, noise_for: Callable[[float], AdditiveNoise], share: float, horizon: int
+    ) -> "Tree":
+        """For `horizon` batches, on this share of a stage, whose filter gives `noise_for`."""
         height = horizon.bit_length()
-        noise = curator.filter.noise(share / height)
+        noise = noise_for(share / height)
         if isinstance(noise, GaussianNoise):
             return cls(noise.mu, False, height)
         assert isinstance(noise, LaplaceNoise)
@@ -133,9 +135,11 @@ class Tree(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         value = np.sum([node.estimate for node in self.nodes], axis=0)
         return Noisy(value, math.sqrt(sum(node.variance for node in self.nodes)))
 
-    def grown(self, curator: Curator, query: Query, purpose: str) -> "Tree":
+    def append(
+        self, release: Callable[[Query, TreeNodes, str], Noisy], query: Query, purpose: str
+    ) -> "Tree":
         """With the curator's table as one more leaf. Nothing of it may be shown, unless this tree
-        is then given up: growing one tree twice would draw a node's noise again.
+        is then given up: appending to one tree twice would draw a node's noise again.
         """
         if self.leaves and query.unit != self.unit:
             raise AssertionError("the sums of one tree must be on one grid")
@@ -144,7 +148,7 @@ class Tree(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         merged = self.nodes[kept:][::-1]
         siblings = _Siblings([np.array(node.exact, np.int64) for node in merged])
         noise = LaplaceNoise(self.strength) if self.pure else GaussianNoise(self.strength)
-        found = curator.release(query, TreeNodes(noise, self.height, leaf, siblings), purpose)
+        found = release(query, TreeNodes(noise, self.height, leaf, siblings), purpose)
         # A node and the sum of its children measure the same thing (Honaker 2015).
         estimate, variance = found.value[0], (own := found.deviation**2)
         for node, measured in zip(merged, found.value[1:], strict=True):

@@ -18,7 +18,7 @@ class Query(ABC):
     at most, so the same bound holds for a person.
     """
 
-    reads: ClassVar[Literal["cells", "rows"]] = "rows"
+    reads: ClassVar[Literal["cells", "rows", "counts"]] = "rows"
     # Two rows' vectors never point apart, so replacing one moves the sum by sqrt(2) bounds, not 2.
     acute: ClassVar[bool] = False
 

@@ -12,14 +12,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hushfit._core.curator import Curator
-from hushfit._core.filters import Budget
 from hushfit._core.queries.base import VOTE, Query
-from hushfit._core.spec import Privacy
-from hushfit._data.storage.partitions import InMemory
+from hushfit._data.storage.partitions import Partitions
 from hushfit._data.table.matching import Matcher
-from hushfit._data.table.table import Cells, Table
+from hushfit._data.table.table import Cells
 from hushfit._schema.domain import Axis, marginal
+from hushfit._schema.header import Header
 from hushfit._schema.layout import Reading
 from hushfit._utils.arrays import Array, Floats, Integers
 
@@ -55,16 +53,13 @@ def _count(axes: Sequence[Axis], readings: Sequence[Reading], cells: Cells, _: i
     return np.bincount(np.where(outside < 0, point, outside), minlength=size + len(axes))
 
 
-def open_counts(
-    table: Table, axes: Sequence[Axis], columns: Sequence[int], privacy: Privacy, budget: Budget
-) -> Curator:
-    """Charge the budget, count the rows and let the table go. The curator keeps the counts."""
-    readings = [Reading(k, decimal=table.header.dialect.decimal or ".") for k in columns]
-    with privacy.open(table, budget, "workspace") as curator:
-        counts = curator._parts["cells"].total(functools.partial(_count, axes, readings))
+def count_domain(
+    parts: Partitions[Cells], header: Header, axes: Sequence[Axis], columns: Sequence[int]
+) -> DomainCounts:
+    readings = [Reading(k, decimal=header.dialect.decimal or ".") for k in columns]
+    counts = parts.total(functools.partial(_count, axes, readings))
     points = counts[: -len(axes)].reshape([len(axis.levels) for axis in axes])
-    curator._parts["cells"] = InMemory([DomainCounts(points, counts[-len(axes) :])])
-    return curator
+    return DomainCounts(points, counts[-len(axes) :])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +68,7 @@ class Census(Query):
 
     axes: int
 
-    reads = "cells"
+    reads = "counts"
     acute = True
     bound = VOTE
     l1_bound = VOTE
@@ -93,7 +88,7 @@ class MarginalCounts(Query):
     kept: tuple[int, ...]
     points: int
 
-    reads = "cells"
+    reads = "counts"
     acute = True
     bound = VOTE
     l1_bound = VOTE
@@ -116,7 +111,7 @@ class TableLookup(Query):
     kept: tuple[int, ...]
     vectors: Floats
 
-    reads = "cells"
+    reads = "counts"
     bound = VOTE
 
     @property

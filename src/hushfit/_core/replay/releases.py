@@ -15,7 +15,7 @@ from hushfit._core.randomness.source import SecretSource
 from hushfit._core.replay.noise_tests import Draw
 from hushfit._core.replay.snapshots import Snapshot, snapshot
 from hushfit._data.storage.partitions import Partitions
-from hushfit._receipt.receipt import Release
+from hushfit._receipt.lines import Release
 from hushfit._utils.arrays import Floats
 from hushfit.accounting import (
     ApproximateDP,

@@ -11,12 +11,12 @@ import copy
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from hushfit._core.curator import WITNESS
+from hushfit._core.hook import WITNESS
 from hushfit._core.randomness.source import SecretSource
 from hushfit._core.replay.noise_tests import Draw, noise_faults, poisson_faults
 from hushfit._core.replay.releases import Seen
 from hushfit._core.replay.snapshots import Snapshot, first_difference
-from hushfit._receipt.receipt import Release
+from hushfit._receipt.lines import Release
 from hushfit._receipt.verify import _faults_of_line
 from hushfit.accounting import PoissonSampled
 

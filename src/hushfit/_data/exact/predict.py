@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushfit._data.encoding.encoder import Encoder
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import Cells, Table
 from hushfit._schema.layout import Layout
 from hushfit._utils.arrays import Floats
 
@@ -34,6 +34,9 @@ class Scorer:
         for slots in self._encoder.indicator_slots(cells, numbers).T:
             margins += self._by_slot[slots]
         return margins
+
+    def margins(self, table: Table) -> Floats:
+        return np.concatenate(list(table.open().map(self)))
 
     def _sparse_margins(self, cells: Cells) -> Floats:
         entries = cells.entries(self._layout.readings)

@@ -3,7 +3,7 @@
 Assumes that the file has a header, or that the caller names its columns.
 Claim: opening learns only what is public (names, dialect, Parquet types) or that the file as a
 whole is damaged. After that, a record gives at most one row, which depends on that record alone,
-and no record raises or warns. `records` states what a CSV record is.
+and no record raises or warns. `csv_tokenizer` states what a CSV record is.
 Guarded by tests/data/readers/test_law.py.
 """
 
@@ -17,10 +17,9 @@ from hushfit._data.readers.base import Oddities, TableFile
 from hushfit._data.readers.byte_source import TextSource, magic
 from hushfit._data.readers.header import Expected
 from hushfit._data.readers.options import ReadOptions
-from hushfit._schema.names import match_column
 from hushfit.exceptions import InputError
 
-__all__ = ["Oddities", "ReadOptions", "TableFile", "match_column", "open_table"]
+__all__ = ["Oddities", "ReadOptions", "TableFile", "open_table"]
 
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as plain xlsx or CSV",

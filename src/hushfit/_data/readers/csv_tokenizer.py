@@ -10,7 +10,7 @@ drop or reorder ragged rows.
 
 Claim: each record of a valid RFC 4180 file gives at most one row, and one stray quote leaves the
 other records as they were (docs/files.md gives the exceptions).
-Guarded by tests/data/readers/test_isolation.py, and by a comparison with Python's `csv` module there.
+Guarded by tests/data/readers/test_isolation.py, and by a comparison with Python's `csv` there.
 """
 
 import itertools

@@ -7,8 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from hushfit._core.queries.keys import KeyColumn
 from hushfit._data.columns import RawColumn, from_arrow
+from hushfit._data.columns.keys import KeyColumn
 from hushfit._data.readers import ReadOptions, TableFile
 from hushfit._data.readers.base import KEYS
 from hushfit._data.sources.frames import arrow_kind

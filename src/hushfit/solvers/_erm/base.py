@@ -11,9 +11,9 @@ import numpy as np
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.erm import Regulariser, RowLoss, per_margin
 from hushfit._optim.problem import Problem
-from hushfit._preprocess.pace import warn
 from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import warn
 from hushfit.constraints import Constraint, Hull
 from hushfit.exceptions import InputError
 from hushfit.losses import Huber, Poisson, Quantile, SmoothedHinge, Squared

@@ -18,8 +18,8 @@ from hushfit._core.mechanisms.erm import (
     per_margin,
 )
 from hushfit._optim.problem import Objective, Problem
-from hushfit._preprocess.pace import warn
 from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import warn
 from hushfit.accounting import BoundedRange, GaussianDP
 from hushfit.exceptions import InputError
 from hushfit.solvers._base import Needs, Request, Rule

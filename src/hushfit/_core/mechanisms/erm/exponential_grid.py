@@ -1,4 +1,7 @@
-"""The exponential mechanism on a public list of points. Guarded by tests/core/erm/test_samplers.py."""
+"""The exponential mechanism on a public list of points.
+
+Guarded by tests/core/erm/test_samplers.py.
+"""
 
 import dataclasses
 import math
@@ -13,7 +16,7 @@ from hushfit._core.randomness.samplers import MAX_SCALE
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.encoding.rows import Block
 from hushfit._data.storage.partitions import Partitions
-from hushfit._receipt.receipt import Release
+from hushfit._receipt.lines import Release
 from hushfit._utils.arrays import Floats, Integers
 from hushfit.accounting import BoundedRange
 from hushfit.exceptions import InputError

@@ -1,4 +1,7 @@
-"""One exact draw from the density exp(-k * objective). Guarded by tests/core/erm/test_samplers.py."""
+"""One exact draw from the density exp(-k * objective).
+
+Guarded by tests/core/erm/test_samplers.py.
+"""
 
 import dataclasses
 import math
@@ -14,7 +17,7 @@ from hushfit._core.mechanisms.erm.regulariser import Regulariser
 from hushfit._core.mechanisms.erm.row_losses import RowLoss, SummedLoss
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.storage.partitions import Partitions
-from hushfit._receipt.receipt import Release
+from hushfit._receipt.lines import Release
 from hushfit._utils.arrays import Floats
 from hushfit.accounting import BoundedRange, GaussianDP
 from hushfit.losses._codes import DISTANCE, HINGE, QUANTILE

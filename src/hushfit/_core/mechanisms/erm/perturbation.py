@@ -19,7 +19,7 @@ from hushfit._core.mechanisms.erm.row_losses import RowLoss, SummedLoss
 from hushfit._core.queries.base import Query
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.storage.partitions import Partitions
-from hushfit._receipt.receipt import Release
+from hushfit._receipt.lines import Release
 from hushfit._utils.arrays import Floats, Integers
 from hushfit._utils.validation import Neighbors
 from hushfit.accounting import ObjectivePerturbation, PureDP, PureObjectivePerturbation

@@ -12,7 +12,7 @@ from hushfit._core.mechanisms.erm.row_kernels import Form, Rows, add_rows
 from hushfit._core.mechanisms.erm.row_losses import RowLoss, SummedLoss
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.storage.partitions import Partitions
-from hushfit._receipt.receipt import Release
+from hushfit._receipt.lines import Release
 from hushfit._utils.arrays import Floats, Integers, kernel
 from hushfit.accounting import HiddenEpochs, HiddenPass
 from hushfit.accounting._events import Order

@@ -1,0 +1,43 @@
+"""Where the budget of a receipt went."""
+
+import collections
+import math
+from collections.abc import Sequence
+
+from hushfit._receipt.lines import Release, Stage
+from hushfit._utils.listing import Listing
+from hushfit._utils.validation import Neighbors
+from hushfit.accounting import Accountant, Repeated
+from hushfit.accounting._search import gaussian_cost
+
+
+def _cost(line: Release, stage: Stage, neighbors: Neighbors) -> float:
+    event = Repeated(line.event, line.count)
+    if stage.rule == "gaussian":
+        return gaussian_cost(event, neighbors)[0] ** 2
+    if stage.rule == "pure":
+        return Accountant(neighbors).add(event).epsilon(0.0)
+    return line.count  # A plan is priced whole.
+
+
+def spending(
+    stages: Sequence[Stage], epsilon: float, neighbors: Neighbors
+) -> list[tuple[str, int, float]]:
+    """Each purpose, its number of releases, and its share of what was spent."""
+    shares: dict[str, float] = collections.defaultdict(float)
+    counts: collections.Counter[str] = collections.Counter()
+    for stage in stages:
+        costs = [_cost(line, stage, neighbors) for line in stage.releases]
+        whole = math.fsum(costs) or 1.0
+        for line, cost in zip(stage.releases, costs, strict=True):
+            shares[line.purpose] += cost / whole * stage.epsilon / epsilon
+            counts[line.purpose] += line.count
+    return [(purpose, counts[purpose], share) for purpose, share in shares.items()]
+
+
+def release_listing(releases: Sequence[Release]) -> Listing:
+    lines: list[tuple[str, ...]] = [
+        (r.purpose, r.mechanism, f"{r.count:,}", f"{r.sensitivity:.3g}", f"{r.noise:.3g}", r.note)
+        for r in releases
+    ]
+    return Listing("", ("purpose", "mechanism", "times", "sensitivity", "noise", "note"), lines)

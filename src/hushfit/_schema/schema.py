@@ -1,0 +1,55 @@
+"""A description of some or all columns of a table."""
+
+import numbers
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import force_setattr
+
+from hushfit._schema.columns import TARGET, Column, as_float, checked_column
+from hushfit._schema.file import read_schema
+from hushfit._utils.limits import MAX_SPARSE_COLUMNS
+from hushfit.exceptions import InputError
+
+_MOST_ROWS = 2**53
+
+
+class Schema(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Declared facts about some or all columns. They are public: never copy them from the rows.
+
+    `columns` maps a name, or the position in an array, to its description. `target` describes
+    the target, and `rows` is a rough row count that is public already.
+    """
+
+    columns: Mapping[Any, Column] = {}
+    target: Column | None = None
+    rows: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.columns, Mapping):
+            raise InputError("a schema's columns must map names to Numeric, Categorical and so on")
+        if len(self.columns) > MAX_SPARSE_COLUMNS:
+            raise InputError(f"a schema may describe {MAX_SPARSE_COLUMNS:,} columns at most")
+        named = {
+            f"x{name}" if isinstance(name, numbers.Integral) else str(name): column
+            for name, column in self.columns.items()
+        }
+        if len(named) < len(self.columns):
+            raise InputError("a schema describes one column twice, by position and by name")
+        force_setattr(
+            self, "columns", {n: checked_column(f"column {n!r}", c) for n, c in named.items()}
+        )
+        if self.target is not None:
+            force_setattr(self, "target", checked_column(TARGET, self.target))
+        if self.rows is not None:
+            rows = as_float(self.rows)
+            if not (1 <= rows <= _MOST_ROWS and rows.is_integer()):
+                raise InputError(f"a schema's rows must be a positive count, not {self.rows!r}")
+            force_setattr(self, "rows", int(rows))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Schema":
+        """Read a schema from a TOML file."""
+        return read_schema(path, cls)
