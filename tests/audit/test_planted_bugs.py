@@ -11,7 +11,7 @@ from audit.neighbours import LABELS, LARGE, Pair, column, extreme_pair, frame, m
 import hushfit as hf
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, ThresholdedNoise
-from hushfit._core.queries import ClippedGradient, Metric, Point, RowCount, kernels
+from hushfit._core.queries import ClippedGradient, Point, Preconditioner, RowCount, kernels
 from hushfit._core.randomness.source import SecretSource
 from hushfit._preprocess.pace import Pace
 from hushfit.audit import replay
@@ -46,7 +46,7 @@ class Scripted(Solver):
 
 def gradient(problem, clip=1.0):
     point = Point(problem.objective.loss, problem.start)
-    return ClippedGradient(point, Metric.identity(problem.design.steps), clip, 2.0)
+    return ClippedGradient(point, Preconditioner.identity(problem.design.steps), clip, 2.0)
 
 
 def one_step(problem, curator):
@@ -115,7 +115,7 @@ def test_a_replacement_charged_as_an_addition(monkeypatch):
 
 def test_a_bound_read_from_the_data():
     def script(problem, curator):
-        metric = Metric.identity(problem.design.steps)
+        metric = Preconditioner.identity(problem.design.steps)
         longest = max(metric.norms(block).max() for block in blocks(curator))
         return curator.release(gradient(problem, longest), curator.filter.noise(0.2), "step").value
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from hushfit import losses
-from hushfit._core.queries.preconditioner import Metric
-from hushfit._data.encoding.rows import Block
+from hushfit._core.queries.preconditioner import Preconditioner
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._schema.layout import LARGEST_CELL
 
 ONE_MARGIN_LOSSES = [
@@ -33,7 +33,7 @@ def block_of(cells, dense_width, targets=None, weights=None):
     """The leading columns dense, and the others stored by their non-zero cells."""
     cells = np.asarray(cells, np.int16)
     stored = scipy.sparse.csr_array(cells * (np.arange(cells.shape[1]) >= dense_width))
-    return Block(
+    return EncodedBatch(
         cells[:, :dense_width].copy(),
         stored.indptr.astype(np.int64),
         stored.indices.astype(np.int32),
@@ -57,4 +57,4 @@ def metrics(draw, dimension, *, full=None):
     entries = st.sampled_from([0.0, 1.0, -1.0]) | st.floats(-1e3, 1e3, allow_subnormal=False)
     matrix = draw(arrays(np.float64, shape, elements=entries))
     matrix.flat[0] = draw(powers_of_ten(-3, 3))
-    return Metric(matrix, steps, 2 if full else draw(st.sampled_from([1, 2])))
+    return Preconditioner(matrix, steps, 2 if full else draw(st.sampled_from([1, 2])))

@@ -7,7 +7,7 @@ from core.encoded_rows import powers_of_ten
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushfit._core.filters import Budget, GaussianFilter, Overspent, Planned, PureFilter
+from hushfit._core.filters import FitBudget, GaussianFilter, Overspent, Planned, PureFilter
 from hushfit._core.mechanisms.additive import Setting
 from hushfit._core.queries import RowCount
 from hushfit._core.spec import Privacy
@@ -135,7 +135,7 @@ def test_stages_must_add_up_under_one_relation():
         Planned(0.5, 1e-9, "replace"),
     ):
         with pytest.raises(Overspent):
-            Budget(1.0, 0.0, [half, other])
+            FitBudget(1.0, 0.0, [half, other])
 
 
 @settings(max_examples=60)

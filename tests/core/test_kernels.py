@@ -8,8 +8,8 @@ from core.encoded_rows import ONE_MARGIN_LOSSES, block_of, random_cells
 
 from hushfit import losses
 from hushfit._core import queries
-from hushfit._core.queries import Metric, Point, histograms, kernels
-from hushfit._core.queries.base import VOTE
+from hushfit._core.queries import Point, Preconditioner, histograms, kernels
+from hushfit._core.queries.base import ONE
 from hushfit._core.queries.directions import Directions
 from hushfit._data.encoding import encoder
 from hushfit._schema.layout import LARGEST_CELL
@@ -27,7 +27,7 @@ ODD_NUMBERS = [0, -0.0, 1, 4, 4.000001, -16, 1e-320, 1e-300, -1e308, math.inf, -
 NUMBERS = np.append(ODD_NUMBERS, RNG.normal(size=288) * 10 ** RNG.uniform(-3, 3, 288)).reshape(
     -1, 3
 )
-VOTES = RNG.integers(0, VOTE + 1, len(NUMBERS))
+VOTES = RNG.integers(0, ONE + 1, len(NUMBERS))
 ROW_NORM, CLIP, SLOPE_CAP = 2.0, 1.5, 0.9
 
 
@@ -169,7 +169,7 @@ def test_directions(block):
 
 
 def test_a_gradient_decodes_to_the_sum_that_it_stands_for(block):
-    metric, loss = Metric(MATRIX / 4, STEPS), losses.Multinomial(3)
+    metric, loss = Preconditioner(MATRIX / 4, STEPS), losses.Multinomial(3)
     images = FEATURES @ metric.matrix.T
     slopes = clipped(loss.slope(FEATURES @ WEIGHTS.T, TARGETS), np.linalg.norm(images, axis=1))
     query = queries.ClippedGradient(Point(loss, WEIGHTS), metric, CLIP, SLOPE_CAP, ROW_NORM)
@@ -177,11 +177,13 @@ def test_a_gradient_decodes_to_the_sum_that_it_stands_for(block):
 
 
 def test_a_curvature_decodes_to_the_sum_that_it_stands_for(block):
-    metric = Metric(MATRIX / 4, STEPS)
+    metric = Preconditioner(MATRIX / 4, STEPS)
     images = FEATURES @ metric.matrix.T
     chances, norms = 1 / (1 + np.exp(-FEATURES @ WEIGHTS[0])), np.linalg.norm(images, axis=1)
     heights = np.minimum(chances * (1 - chances) * np.minimum(1, ROW_NORM / norms), 0.5 / norms**2)
-    response = queries.Response(Point(losses.Logistic(), WEIGHTS[:1]), 1e-3, row_norm=ROW_NORM)
+    response = queries.WorkingWeights(
+        Point(losses.Logistic(), WEIGHTS[:1]), 1e-3, row_norm=ROW_NORM
+    )
     expected = (images.T * heights * ROW_WEIGHTS) @ images
     found = answer(queries.Curvature(response, metric, 0.5), block)
     np.testing.assert_allclose(found, expected, atol=0.02)
@@ -189,7 +191,7 @@ def test_a_curvature_decodes_to_the_sum_that_it_stands_for(block):
 
 @pytest.mark.parametrize("loss", ONE_MARGIN_LOSSES, ids=lambda loss: loss.name)
 def test_a_stiffness_is_the_change_of_the_clipped_slopes(block, loss):
-    metric = Metric(MATRIX / 4, STEPS)
+    metric = Preconditioner(MATRIX / 4, STEPS)
     norms = np.linalg.norm(FEATURES @ metric.matrix.T, axis=1)
     below, above = (
         np.clip(
@@ -199,22 +201,22 @@ def test_a_stiffness_is_the_change_of_the_clipped_slopes(block, loss):
         )
         for shift in (-0.3, 0.3)
     )
-    response = queries.Response(Point(loss, WEIGHTS[:1]), 0.3, CLIP, ROW_NORM)
-    found = answer(queries.Stiffness(response, metric, 0.7), block)
+    response = queries.WorkingWeights(Point(loss, WEIGHTS[:1]), 0.3, CLIP, ROW_NORM)
+    found = answer(queries.MeanCurvature(response, metric, 0.7), block)
     assert found == pytest.approx(np.minimum((above - below) / 0.6, 0.7) @ ROW_WEIGHTS, abs=1e-3)
 
 
 def test_a_thinned_curvature_is_that_share_of_the_whole():
     block = block_of(random_cells(np.random.default_rng(3), 20_000, WIDTH), 6)
     whole, third = (
-        answer(queries.Curvature(None, Metric(MATRIX, STEPS), 50.0, thinning), block)
+        answer(queries.Curvature(None, Preconditioner(MATRIX, STEPS), 50.0, thinning), block)
         for thinning in (1, 3)
     )
     np.testing.assert_allclose(3 * third, whole, atol=0.05 * whole.max())
 
 
 def test_even_handed_clipping_leaves_the_true_model_unbiased():
-    metric, point = Metric(MATRIX, STEPS), Point(losses.Logistic(), WEIGHTS[:1])
+    metric, point = Preconditioner(MATRIX, STEPS), Point(losses.Logistic(), WEIGHTS[:1])
     chances = 1 / (1 + np.exp(-FEATURES @ WEIGHTS[0]))
     both_labels = block_of(
         np.vstack([CELLS, CELLS]), 6, np.repeat([1, 0], ROWS), np.append(chances, 1 - chances)
@@ -228,20 +230,22 @@ def test_even_handed_clipping_leaves_the_true_model_unbiased():
 
 def test_an_absolute_sum_decodes_to_the_sum_that_it_stands_for(block):
     shrinkage = np.minimum(1, CLIP / np.linalg.norm(FEATURES, axis=1))
-    found = answer(queries.AbsoluteSum(None, Metric.identity(STEPS), CLIP, 1.0), block)
+    found = answer(queries.AbsoluteSum(None, Preconditioner.identity(STEPS), CLIP, 1.0), block)
     np.testing.assert_allclose(found[0], (shrinkage * ROW_WEIGHTS) @ np.abs(FEATURES), atol=0.01)
 
 
 @pytest.mark.parametrize("loss", [losses.Logistic(), losses.Multinomial(3)], ids=lambda x: x.name)
 def test_sums_do_not_depend_on_where_a_row_stands(loss):
     """Else a new row would change the rounding of all the rows after it."""
-    point, metric = Point(loss, WEIGHTS[: loss.outputs]), Metric(MATRIX, STEPS)
+    point, metric = Point(loss, WEIGHTS[: loss.outputs]), Preconditioner(MATRIX, STEPS)
     order = np.random.default_rng(1).permutation(ROWS)
     for query in (
         queries.ClippedGradient(point, metric, CLIP, SLOPE_CAP, ROW_NORM),
-        queries.Curvature(queries.Response(point, 0.1, CLIP, ROW_NORM), metric, CLIP),
+        queries.Curvature(queries.WorkingWeights(point, 0.1, CLIP, ROW_NORM), metric, CLIP),
         queries.Curvature(None, metric, CLIP, thinning=3),
-        queries.Stiffness(queries.Response(point, 0.1, CLIP, ROW_NORM, True), metric, 0.2),
+        queries.MeanCurvature(
+            queries.WorkingWeights(point, 0.1, CLIP, ROW_NORM, True), metric, 0.2
+        ),
         queries.Sizes(point, metric, np.geomspace(0.01, 1, 50)),
         Directions(WEIGHTS[0], STEPS, np.ones(WIDTH), 1.0),
     ):

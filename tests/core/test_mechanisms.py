@@ -12,12 +12,12 @@ from scipy import stats
 
 from hushfit._core import queries
 from hushfit._core.mechanisms.additive import GaussianNoise, LaplaceNoise, Setting, ThresholdedNoise
-from hushfit._core.queries.base import VOTE
-from hushfit._core.queries.counts import Tally
+from hushfit._core.queries.base import ONE
+from hushfit._core.queries.counts import KeyedCounts
 from hushfit._core.randomness.source import SecretSource, exact_rate
 from hushfit._data.columns import from_numpy
 from hushfit._data.storage.partitions import InMemory
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 from hushfit._schema.header import Header
 from hushfit.accounting import Accountant
 from hushfit.exceptions import InputError
@@ -26,9 +26,9 @@ HEADER = Header(("x",), ("number",), has_target=False)
 ADD_REMOVE, REPLACE = Setting("add_remove", HEADER), Setting("replace", HEADER)
 BOTH = pytest.mark.parametrize("setting", [ADD_REMOVE, REPLACE], ids=lambda s: s.neighbors)
 WIDE = 4000
-METRIC = queries.Metric.identity(np.ones(WIDE))
+METRIC = queries.Preconditioner.identity(np.ones(WIDE))
 SUM = queries.ClippedGradient(None, METRIC, 2.0, 1.0)
-COUNT = queries.Sizes(None, queries.Metric.identity(np.ones(1)), np.array([]))
+COUNT = queries.Sizes(None, queries.Preconditioner.identity(np.ones(1)), np.array([]))
 
 
 def run(mechanism, query, parts, setting=ADD_REMOVE, seed=0):
@@ -42,7 +42,7 @@ def ones(rows):
 
 
 def words(*cells):
-    return [Cells(len(cells), lambda _: from_numpy(np.array(cells, dtype=object)))]
+    return [RawBatch(len(cells), lambda _: from_numpy(np.array(cells, dtype=object)))]
 
 
 @BOTH
@@ -131,13 +131,16 @@ def test_noise_too_large_to_draw_is_refused_by_name():
 )
 def test_the_threshold_keeps_one_units_values_within_delta(setting, mu, delta, columns, rows):
     setting = Setting(setting.neighbors, Header(("x",), ("text",), False, rows_per_unit=rows))
-    mechanism, query = ThresholdedNoise(GaussianNoise(mu), delta), queries.Survey(range(columns))
-    gap = mechanism.threshold(query, setting) - VOTE - 1
+    mechanism, query = (
+        ThresholdedNoise(GaussianNoise(mu), delta),
+        queries.TypeCounts(range(columns)),
+    )
+    gap = mechanism.threshold(query, setting) - ONE - 1
     assert columns * rows * stats.norm.sf(gap / mechanism.noise.scale(query, setting)) <= delta
 
 
 def test_a_lone_value_is_named_no_more_often_than_delta():
-    mechanism, query = ThresholdedNoise(GaussianNoise(1.0), 0.05), queries.Survey([0])
+    mechanism, query = ThresholdedNoise(GaussianNoise(1.0), 0.05), queries.TypeCounts([0])
     lone = 4000
     named = run(mechanism, query, words(*(f"w{k}x" for k in range(lone)), *["common"] * 50)).named[
         0
@@ -148,7 +151,9 @@ def test_a_lone_value_is_named_no_more_often_than_delta():
 
 
 def test_without_a_threshold_no_value_is_named():
-    tally = Tally(np.zeros((1, 12), np.int64), collections.Counter({(0, "str", "secret"): 2**40}))
-    noisy = LaplaceNoise(1.0).randomise(queries.Survey([0]), tally, ADD_REMOVE, SecretSource(0))
+    tally = KeyedCounts(
+        np.zeros((1, 12), np.int64), collections.Counter({(0, "str", "secret"): 2**40})
+    )
+    noisy = LaplaceNoise(1.0).randomise(queries.TypeCounts([0]), tally, ADD_REMOVE, SecretSource(0))
     assert noisy.value.shape == (1, 12)
     assert np.abs(noisy.value).max() < 20

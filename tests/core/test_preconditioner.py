@@ -1,4 +1,4 @@
-"""`Metric` against Python's unbounded integers."""
+"""`Preconditioner` against Python's unbounded integers."""
 
 import math
 from fractions import Fraction
@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from hushfit._core.queries.preconditioner import MOST_MIXED_FEATURES, ROUNDING, Metric
+from hushfit._core.queries.preconditioner import MOST_MIXED_FEATURES, ROUNDING, Preconditioner
 from hushfit._schema.layout import LARGEST_CELL
 
 WIDTH = 4
@@ -46,7 +46,7 @@ def test_apply_is_just_under_the_true_value(metric, totals, smaller, spare_bits)
 @pytest.mark.parametrize("total", [2**63 - 1, -(2**63), 2**42 - 1])
 def test_apply_is_exact_at_the_widest_matrix(total):
     entries = 1 - np.arange(MOST_MIXED_FEATURES) % 3 / 2**20
-    metric = Metric(np.array([entries, -entries]), np.ones(MOST_MIXED_FEATURES))
+    metric = Preconditioner(np.array([entries, -entries]), np.ones(MOST_MIXED_FEATURES))
     assert_applies_exactly(metric, np.full((1, MOST_MIXED_FEATURES), total), 0)
 
 
@@ -60,7 +60,7 @@ def test_norms(metric, cells, dense):
 
 
 def test_images_are_exact_where_large_terms_cancel():
-    metric = Metric(np.array([[1.0, -1 + 2**-20] * 500]), np.ones(1000))
+    metric = Preconditioner(np.array([[1.0, -1 + 2**-20] * 500]), np.ones(1000))
     cells = np.full((700, 1000), LARGEST_CELL)
     images = np.concatenate([images for _, images, _ in metric.images(block_of(cells, 990))])
     np.testing.assert_array_equal(images, np.full((700, 1), 500 * LARGEST_CELL))
@@ -69,11 +69,11 @@ def test_images_are_exact_where_large_terms_cancel():
 def test_cached_norms_never_serve_another_metric():
     block, steps = block_of([[3, 4]], 1), np.ones(2)
     cases = [
-        (Metric.identity(steps), 5),
-        (Metric.identity(steps, order=1), 7),
-        (Metric.identity(2 * steps), 10),
-        (Metric(np.ones((1, 2)), steps), 7),
-        (Metric(np.array([1.0, 0.0]), steps), 3),
+        (Preconditioner.identity(steps), 5),
+        (Preconditioner.identity(steps, order=1), 7),
+        (Preconditioner.identity(2 * steps), 10),
+        (Preconditioner(np.ones((1, 2)), steps), 7),
+        (Preconditioner(np.array([1.0, 0.0]), steps), 3),
     ]
     for metric, norm in cases * 2:
         assert metric.norms(block) == pytest.approx([norm])
@@ -98,4 +98,4 @@ def test_backward_is_the_transpose_of_forward(metric):
 )
 def test_a_metric_that_could_not_be_exact_is_refused(matrix, order):
     with pytest.raises(ValueError, match="metric"):
-        Metric(matrix, np.ones(matrix.shape[-1]), order)
+        Preconditioner(matrix, np.ones(matrix.shape[-1]), order)

@@ -6,10 +6,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushfit._core.queries import Curvature, Metric, Point
+from hushfit._core.queries import Curvature, Point, Preconditioner
 from hushfit._core.queries.performance import Tabulation
 from hushfit._core.queries.scores import Bread, Equation, Meat, ScoreSizes, ScoreSum
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit.losses import Logistic, Multinomial, Poisson, Squared
 
 STEPS = np.full(3, 1 / 4096)
@@ -19,12 +19,14 @@ SIZES = st.sampled_from([1e-3, 1.0, 40.0, 1e4])
 
 def row(cells, target, weight):
     none = np.zeros(2, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int16)
-    return Block(np.array([cells], np.int16), *none, np.array([target]), np.array([weight]), 3)
+    return EncodedBatch(
+        np.array([cells], np.int16), *none, np.array([target]), np.array([weight]), 3
+    )
 
 
 def queries(loss, size, clip):
     point = Point(loss, size * np.array([[1.0, -2, 0.5], [0, 1, 1], [3, 0, 0]])[: loss.outputs])
-    metric = Metric(np.array([[1.0, 0.5, 0], [0, -3, 1]]), STEPS)
+    metric = Preconditioner(np.array([[1.0, 0.5, 0], [0, -3, 1]]), STEPS)
     for sums in (("one",), ("log_loss",), ("squared_error",), ("outcome", "no_outcome", "chance")):
         if "log_loss" not in sums or isinstance(loss, Logistic | Multinomial):
             yield Tabulation(point, metric, sums, clip, "chance", (0.3, 0.6))

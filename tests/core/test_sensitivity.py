@@ -16,17 +16,17 @@ from hypothesis.extra.numpy import arrays
 
 from hushfit import losses
 from hushfit._core import queries
-from hushfit._core.queries import Metric, Point
-from hushfit._core.queries.base import VOTE
-from hushfit._core.queries.counts import Tally
+from hushfit._core.queries import Point, Preconditioner
+from hushfit._core.queries.base import ONE
+from hushfit._core.queries.counts import KeyedCounts
 from hushfit._core.queries.directions import Directions
 from hushfit._data.columns import from_numpy
 from hushfit._data.encoding.encoder import Encoder
 from hushfit._data.storage.partitions import quietly
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 from hushfit._estimators.svm import OneVersusRest
 from hushfit._schema.columns import Numeric
-from hushfit._schema.layout import LARGEST_CELL, Layout, Reading
+from hushfit._schema.layout import LARGEST_CELL, Layout, ParseOptions
 
 WIDTH = 3
 # A table's last two rows are the ones that its neighbours add, remove or swap.
@@ -44,7 +44,7 @@ LOSSES = [*ONE_MARGIN_LOSSES, losses.Multinomial(3), OneVersusRest(losses.Hinge(
 def exact(query, part):
     """The integers that would get noise, by position or by name."""
     total = query.finish(quietly(lambda part, _: query.partial(part), part, 0))
-    bins, named = (total.bins, total.named) if isinstance(total, Tally) else (total, {})
+    bins, named = (total.bins, total.named) if isinstance(total, KeyedCounts) else (total, {})
     assert bins.dtype == np.int64
     assert bins.size == query.size
     return {k: v for k, v in [*enumerate(bins.ravel().tolist()), *named.items()] if v}
@@ -65,7 +65,7 @@ def assert_within_sensitivity(query, part_of):
 
 
 def cells_of(matrix, weights=None):
-    return Cells(len(matrix), lambda j: from_numpy(matrix[:, j]), weights=weights)
+    return RawBatch(len(matrix), lambda j: from_numpy(matrix[:, j]), weights=weights)
 
 
 @st.composite
@@ -82,7 +82,7 @@ def raw_tables(draw):
 def number_tables(draw, sparse):
     matrix = draw(arrays(np.float64, (ROWS, WIDTH), elements=NUMBERS))
     store = scipy.sparse.csr_array if sparse else np.asarray
-    return lambda chosen: Cells(len(chosen), None, store(matrix[chosen]))
+    return lambda chosen: RawBatch(len(chosen), None, store(matrix[chosen]))
 
 
 @st.composite
@@ -105,7 +105,7 @@ def points(draw, choices=LOSSES):
 
 @st.composite
 def histograms(draw, pooled):
-    readings = [Reading(j) for j in range(WIDTH)]
+    readings = [ParseOptions(j) for j in range(WIDTH)]
     if draw(st.booleans()):
         return queries.Magnitudes(readings, pooled)
     lower, upper = draw(
@@ -123,11 +123,11 @@ ROW_NORMS = st.just(math.inf) | LIMITS
 @given(raw_tables(), st.floats(1, WIDTH), st.lists(st.booleans(), min_size=WIDTH, max_size=WIDTH))
 def test_counts_of_raw_cells(table, crowd, settled):
     columns = range(WIDTH)
-    readings = [Reading(0, "number", ","), Reading(1, "date"), Reading(2, "boolean")]
+    readings = [ParseOptions(0, "number", ","), ParseOptions(1, "date"), ParseOptions(2, "boolean")]
     for query in (
         queries.RowCount(),
         queries.ClassCounts(0, ("a", 1, "NA")),
-        queries.Survey(columns),
+        queries.TypeCounts(columns),
         queries.NewLevels(columns, [(), ("a",), ("b", 1)], settled, crowd),
         queries.Magnitudes(readings, pooled=False),
     ):
@@ -138,11 +138,14 @@ def test_counts_of_raw_cells(table, crowd, settled):
 @given(raw_tables())
 def test_a_row_names_one_value_in_each_column_with_one_vote(table):
     """The threshold's delta rests on this."""
-    for query in (queries.Survey(range(WIDTH)), queries.NewLevels([0, 1], [(), ()], [0, 0], 2.0)):
+    for query in (
+        queries.TypeCounts(range(WIDTH)),
+        queries.NewLevels([0, 1], [(), ()], [0, 0], 2.0),
+    ):
         named = query.partial(table([0])).named
         places = [place for place, _, _ in named]
         assert len(set(places)) == len(places)
-        assert all(0 < votes <= VOTE for votes in named.values())
+        assert all(0 < votes <= ONE for votes in named.values())
 
 
 @pytest.mark.parametrize(("pooled", "sparse"), [(False, False), (True, False), (True, True)])
@@ -166,13 +169,13 @@ def test_absolute_sum(table, metric, clip):
     assert_within_sensitivity(queries.AbsoluteSum(None, metric, clip, 1.0), table)
 
 
-RESPONSES = st.builds(queries.Response, points(), LIMITS, ROW_NORMS, ROW_NORMS, st.booleans())
+RESPONSES = st.builds(queries.WorkingWeights, points(), LIMITS, ROW_NORMS, ROW_NORMS, st.booleans())
 
 
 @settings(max_examples=80)
 @given(encoded_tables(), RESPONSES, metrics(WIDTH), LIMITS)
 def test_stiffness(table, response, metric, clip):
-    assert_within_sensitivity(queries.Stiffness(response, metric, clip), table)
+    assert_within_sensitivity(queries.MeanCurvature(response, metric, clip), table)
 
 
 @settings(max_examples=80)
@@ -204,7 +207,7 @@ def test_directions(table, point, scales, clip):
 def test_rows_at_the_corners_of_declared_bounds(lower, upper, intercept):
     column = Numeric(lower, upper, (lower + upper) / 2, (upper - lower) / 2 or 1.0)
     layout = Layout.of([(j, f"x{j}", column) for j in range(WIDTH)], intercept=intercept)
-    metric = Metric(np.eye(layout.dimension), layout.steps())
+    metric = Preconditioner(np.eye(layout.dimension), layout.steps())
     point = Point(losses.Squared(), np.full((1, layout.dimension), 50.0))
     for first, second in [(lower, upper), (upper, lower), (1e12, -1e12)]:
         matrix = np.array([[value] * WIDTH for value in (lower, upper, 0, first, second)], float)
@@ -216,19 +219,19 @@ def test_rows_at_the_corners_of_declared_bounds(lower, upper, intercept):
 
 
 def _reaching_cases():
-    metric = Metric(np.eye(2), np.full(2, 1 / LARGEST_CELL))
+    metric = Preconditioner(np.eye(2), np.full(2, 1 / LARGEST_CELL))
     east, west, north = (
         block_of([row], 1) for row in ([LARGEST_CELL, 0], [-LARGEST_CELL, 0], [0, LARGEST_CELL])
     )
     words = [cells_of(pd.DataFrame([[word] * 2]).to_numpy(object)) for word in "ab"]
     numbers = [cells_of(np.full((1, 2), value)) for value in (0.0, 1.0)]
-    readings = [Reading(0), Reading(1)]
+    readings = [ParseOptions(0), ParseOptions(1)]
     yield queries.ClippedGradient(None, metric, 0.5, 1.0), east, west
     yield queries.Curvature(None, metric, 0.5), east, north
     yield queries.Sizes(None, metric, np.array([0.5])), east, block_of([[0, 0]], 1)
     yield Directions(np.zeros(2), metric.steps, np.ones(2), 1.0), east, west
     yield queries.ClassCounts(0, ("a", "b")), *words
-    yield queries.Survey([0, 1]), *words
+    yield queries.TypeCounts([0, 1]), *words
     yield queries.NewLevels([0, 1], [(), ()], [False, False], 1.0), *words
     yield queries.Magnitudes(readings, False), *numbers
     yield queries.GridCounts(readings, False, [0, 0], [1, 1], 4), *numbers

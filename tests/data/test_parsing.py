@@ -8,63 +8,63 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushfit._data.parsing import parse_words
-from hushfit._schema.text import Form, fold
+from hushfit._schema.text import CellType, normalize_name
 from hushfit._utils.limits import MAX_CELL_LENGTH
 
 pytestmark = pytest.mark.filterwarnings("error")
 NAN = math.nan
 
 NUMBERS = [
-    ("12", Form.NUMBER, 12, 12),
-    (" +1E5\xa0", Form.NUMBER, 1e5, 1e5),
-    ("007", Form.NUMBER, 7, 7),
-    ("1 234\u202f567", Form.WORD, NAN, NAN),
-    ("1\u202f234\u202f567", Form.NUMBER, 1234567, 1234567),
-    ("\uff11\uff0e\uff15", Form.NUMBER_POINT, 1.5, NAN),
-    ("1.5", Form.NUMBER_POINT, 1.5, NAN),
-    (".5", Form.NUMBER_POINT, 0.5, NAN),
-    ("5.", Form.NUMBER_POINT, 5, NAN),
-    ("0.123", Form.NUMBER_POINT, 0.123, NAN),
-    ("1234.567", Form.NUMBER_POINT, 1234.567, NAN),
-    ("1.234e\u22122", Form.NUMBER_POINT, 0.01234, NAN),
-    ("1,234,567", Form.NUMBER_POINT, 1234567, NAN),
-    ("12,34,567.5", Form.NUMBER_POINT, 1234567.5, NAN),
-    ("CHF 1'234.50", Form.NUMBER_POINT, 1234.5, NAN),
-    ("($1,234.50)", Form.NUMBER_POINT, -1234.5, NAN),
-    ("$ (4.10)", Form.NUMBER_POINT, -4.1, NAN),
-    ("1.1%", Form.NUMBER_POINT, 0.011, NAN),
-    ("\u22120,123", Form.NUMBER_COMMA, NAN, -0.123),
-    ("1.234,5 €", Form.NUMBER_COMMA, NAN, 1234.5),
-    ("1,5E-03", Form.NUMBER_COMMA, NAN, 0.0015),
-    ("12,5-", Form.NUMBER_COMMA, NAN, -12.5),
-    ("1.234", Form.NUMBER_EITHER, 1.234, 1234),
-    ("-1,234", Form.NUMBER_EITHER, -1234, -1.234),
-    ("1e-999", Form.NUMBER, 0, 0),
-    ("1e999", Form.UNREADABLE, NAN, NAN),
-    ("1,5e999", Form.UNREADABLE, NAN, NAN),
-    ("9" * 350, Form.UNREADABLE, NAN, NAN),
+    ("12", CellType.NUMBER, 12, 12),
+    (" +1E5\xa0", CellType.NUMBER, 1e5, 1e5),
+    ("007", CellType.NUMBER, 7, 7),
+    ("1 234\u202f567", CellType.WORD, NAN, NAN),
+    ("1\u202f234\u202f567", CellType.NUMBER, 1234567, 1234567),
+    ("\uff11\uff0e\uff15", CellType.NUMBER_POINT, 1.5, NAN),
+    ("1.5", CellType.NUMBER_POINT, 1.5, NAN),
+    (".5", CellType.NUMBER_POINT, 0.5, NAN),
+    ("5.", CellType.NUMBER_POINT, 5, NAN),
+    ("0.123", CellType.NUMBER_POINT, 0.123, NAN),
+    ("1234.567", CellType.NUMBER_POINT, 1234.567, NAN),
+    ("1.234e\u22122", CellType.NUMBER_POINT, 0.01234, NAN),
+    ("1,234,567", CellType.NUMBER_POINT, 1234567, NAN),
+    ("12,34,567.5", CellType.NUMBER_POINT, 1234567.5, NAN),
+    ("CHF 1'234.50", CellType.NUMBER_POINT, 1234.5, NAN),
+    ("($1,234.50)", CellType.NUMBER_POINT, -1234.5, NAN),
+    ("$ (4.10)", CellType.NUMBER_POINT, -4.1, NAN),
+    ("1.1%", CellType.NUMBER_POINT, 0.011, NAN),
+    ("\u22120,123", CellType.NUMBER_COMMA, NAN, -0.123),
+    ("1.234,5 €", CellType.NUMBER_COMMA, NAN, 1234.5),
+    ("1,5E-03", CellType.NUMBER_COMMA, NAN, 0.0015),
+    ("12,5-", CellType.NUMBER_COMMA, NAN, -12.5),
+    ("1.234", CellType.NUMBER_EITHER, 1.234, 1234),
+    ("-1,234", CellType.NUMBER_EITHER, -1234, -1.234),
+    ("1e-999", CellType.NUMBER, 0, 0),
+    ("1e999", CellType.UNREADABLE, NAN, NAN),
+    ("1,5e999", CellType.UNREADABLE, NAN, NAN),
+    ("9" * 350, CellType.UNREADABLE, NAN, NAN),
 ]
 OTHERS = {
-    Form.MISSING: [None, "", "  ", "NA", "n/a", "NaN", "NULL", "?", "-", ".", "#N/A", "\\N"],
-    Form.TRUE: ["TRUE", "yes", " Y", "t"],
-    Form.FALSE: ["False", "NO", "n", "F"],
-    Form.UNREADABLE: ["-Inf", "#DIV/0!", "#REF!", "#####", "x" * (MAX_CELL_LENGTH + 1)],
-    Form.WORD: [
+    CellType.MISSING: [None, "", "  ", "NA", "n/a", "NaN", "NULL", "?", "-", ".", "#N/A", "\\N"],
+    CellType.TRUE: ["TRUE", "yes", " Y", "t"],
+    CellType.FALSE: ["False", "NO", "n", "F"],
+    CellType.UNREADABLE: ["-Inf", "#DIV/0!", "#REF!", "#####", "x" * (MAX_CELL_LENGTH + 1)],
+    CellType.WORD: [
         *("none", "<=50K", "18-24", "1,2,3", "(12", "--1", "1.2.10", "012 345 678", "0x10"),
         *("2023-02-29", "13/13/2024", "2024-01-01 25:00", "é" * MAX_CELL_LENGTH),
     ],
 }
 DATES = [
-    ("2024-02-29", Form.DATE, "2024-02-29", "2024-02-29"),
-    ("1600/3/1 6:00", Form.DATE, "1600-03-01T06", "1600-03-01T06"),
-    ("2024-03-01T01:30:00.25+02:00", Form.DATE, *["2024-02-29T23:30:00.25"] * 2),
-    ("2024-03-01 12:00:00Z", Form.DATE, "2024-03-01T12", "2024-03-01T12"),
-    ("5-Mar-98", Form.DATE, "1998-03-05", "1998-03-05"),
-    ("05MAR2024", Form.DATE, "2024-03-05", "2024-03-05"),
-    ("Tuesday, March 5th, 2024", Form.DATE, "2024-03-05", "2024-03-05"),
-    ("31.01.2024", Form.DATE_DAY_FIRST, "2024-01-31", None),
-    ("1/31/24 12:15\u202fAM", Form.DATE_MONTH_FIRST, None, "2024-01-31T00:15"),
-    ("01/02/2024 3:00 pm", Form.DATE_EITHER, "2024-02-01T15", "2024-01-02T15"),
+    ("2024-02-29", CellType.DATE, "2024-02-29", "2024-02-29"),
+    ("1600/3/1 6:00", CellType.DATE, "1600-03-01T06", "1600-03-01T06"),
+    ("2024-03-01T01:30:00.25+02:00", CellType.DATE, *["2024-02-29T23:30:00.25"] * 2),
+    ("2024-03-01 12:00:00Z", CellType.DATE, "2024-03-01T12", "2024-03-01T12"),
+    ("5-Mar-98", CellType.DATE, "1998-03-05", "1998-03-05"),
+    ("05MAR2024", CellType.DATE, "2024-03-05", "2024-03-05"),
+    ("Tuesday, March 5th, 2024", CellType.DATE, "2024-03-05", "2024-03-05"),
+    ("31.01.2024", CellType.DATE_DAY_FIRST, "2024-01-31", None),
+    ("1/31/24 12:15\u202fAM", CellType.DATE_MONTH_FIRST, None, "2024-01-31T00:15"),
+    ("01/02/2024 3:00 pm", CellType.DATE_EITHER, "2024-02-01T15", "2024-01-02T15"),
 ]
 
 
@@ -138,5 +138,9 @@ def test_no_cells():
 
 
 def test_fold_ignores_case_padding_and_unicode_form():
-    assert fold("\ufeff CAFE\u0301\xa0 Straße ") == fold("café strasse") != fold("cafe strasse")
-    assert fold("Don\u2019t know 18\u201324") == fold(" don't  know 18-24")
+    assert (
+        normalize_name("\ufeff CAFE\u0301\xa0 Straße ")
+        == normalize_name("café strasse")
+        != normalize_name("cafe strasse")
+    )
+    assert normalize_name("Don\u2019t know 18\u201324") == normalize_name(" don't  know 18-24")

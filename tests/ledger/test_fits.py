@@ -12,7 +12,7 @@ from sklearn.model_selection import cross_val_score
 import hushfit as hf
 from hushfit import accounting as acc
 from hushfit._core.randomness.source import SecretSource
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 from hushfit.accounting._search import gaussian_cost
 
 X = np.random.default_rng(0).normal(size=(4000, 3))
@@ -42,7 +42,7 @@ def test_ten_pure_fits_of_a_tenth_run_and_the_eleventh_reads_no_row(path, monkey
     for _ in range(10):
         model.fit(X, y)
     receipt = model.receipt_
-    monkeypatch.setattr(Cells, "__init__", lambda *_, **__: pytest.fail("the table was opened"))
+    monkeypatch.setattr(RawBatch, "__init__", lambda *_, **__: pytest.fail("the table was opened"))
     with pytest.raises(hf.BudgetExceeded, match="used up"):
         model.fit(X, y)
     assert (len(ledger.entries()), ledger.spent) == (10, (1.0, 0.0))
@@ -96,7 +96,7 @@ def test_eight_processes_compete_for_a_budget_of_three_fits(path, exit_codes):
 
 
 @forks
-@pytest.mark.parametrize("moment", [(Cells, "__init__"), (SecretSource, "discrete_gaussian")])
+@pytest.mark.parametrize("moment", [(RawBatch, "__init__"), (SecretSource, "discrete_gaussian")])
 def test_a_fit_killed_at_its_first_row_or_noise_is_already_charged(path, exit_codes, moment):
     ledger = hf.Ledger(path, epsilon=1.2, delta=1e-5)
 

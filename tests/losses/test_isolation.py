@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 
 import hushfit
 from hushfit._core.queries.custom_gradients import ClippedOwnGradient
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit.audit import replay
 from hushfit.losses import GradientLoss, Logistic, MarginLoss
 from hushfit.solvers import LaplaceSGD, NoisyGD, NoisySGD
@@ -31,7 +31,9 @@ def fit(loss, X, y, solver=None, **options):
 def block(cells, weights):
     rows = len(cells)
     stored = np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.int16)
-    return Block(np.array(cells, np.int16), *stored, np.zeros(rows), np.array(weights, float), 2)
+    return EncodedBatch(
+        np.array(cells, np.int16), *stored, np.zeros(rows), np.array(weights, float), 2
+    )
 
 
 @given(

@@ -5,21 +5,21 @@ import pytest
 from online.streams import batches, fed, learner
 
 from hushfit import Numeric, Schema
-from hushfit._core.hook import WITNESS
+from hushfit._core.hook import RELEASE_HOOK
 
 
 @contextlib.contextmanager
 def watching(seen):
-    def witness(query, mechanism, setting, line, exact, answer, parts):
+    def hook(query, mechanism, setting, line, exact, answer, parts):
         leaf = query.finish(parts.total(lambda part, _: query.partial(part)))
         seen.append((leaf.ravel(), exact, query.unit))
         return answer
 
-    token = WITNESS.set(witness)
+    token = RELEASE_HOOK.set(hook)
     try:
         yield
     finally:
-        WITNESS.reset(token)
+        RELEASE_HOOK.reset(token)
 
 
 @pytest.mark.parametrize(("horizon", "sigma"), [(1000, 11.797293), (1024, 12.373105)])

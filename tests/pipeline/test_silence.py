@@ -7,7 +7,7 @@ import pytest
 
 from hushfit._cli.display import progress
 from hushfit._data.sources.memory import training_table
-from hushfit._schema.layout import Reading
+from hushfit._schema.layout import ParseOptions
 from hushfit._utils.progress import report_progress
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -23,7 +23,7 @@ def test_a_kernel_that_only_some_tables_need_is_compiled_unannounced(capsys):
 
 def first_column(X):
     (cells,) = training_table(X).open()
-    return cells.column(0).numbers(Reading(0))
+    return cells.column(0).numbers(ParseOptions(0))
 
 
 @pytest.mark.parametrize("kind", [int, bool, float])

@@ -11,7 +11,7 @@ from hushfit import losses, penalties
 from hushfit._data.sources.memory import training_table
 from hushfit._optim.problem import Objective
 from hushfit.constraints import Box, Hull, L1Ball, L2Ball, Simplex, Unconstrained
-from hushfit.solvers._base import Request
+from hushfit.solvers._base import FitRequest
 
 D, DISTINCT_ROWS = 2, 250
 LOSSES = {
@@ -109,7 +109,7 @@ class Case:
 
     def suits(self, solver, delta=1e-6, neighbors="replace"):
         objective = Objective(self.loss, self.penalty, self.region)
-        request = Request(objective, delta, neighbors, training_table(*table(self.name)).header)
+        request = FitRequest(objective, delta, neighbors, training_table(*table(self.name)).header)
         return solver._obstacle(request) is None
 
     def solve(self, solver, repeats, epsilon, delta=1e-6, seed=0):

@@ -9,7 +9,7 @@ from hushfit import losses, penalties
 from hushfit._optim.problem import Objective
 from hushfit._schema.header import Header
 from hushfit.constraints import Box, Hull, L1Ball, L2Ball
-from hushfit.solvers._base import Request
+from hushfit.solvers._base import FitRequest
 from hushfit.solvers._registry import SOLVERS
 
 PAGE = Path(__file__).parents[2] / "docs" / "solvers.md"
@@ -21,7 +21,7 @@ def request(*, loss=None, delta=1e-6, neighbors="replace", width=2, header=(), *
     names = tuple(f"x{k}" for k in range(width + loss.is_margin))
     plain = Header(names, ("number",) * len(names), has_target=loss.is_margin)
     header = dataclasses.replace(plain, **dict(header))
-    return Request(Objective(loss, **objective), delta, neighbors, header)
+    return FitRequest(Objective(loss, **objective), delta, neighbors, header)
 
 
 REQUESTS = {

@@ -13,14 +13,14 @@ from hushfit import accounting as acc
 from hushfit import losses, solvers
 from hushfit._core.mechanisms.additive import Setting
 from hushfit._core.mechanisms.exponential_vertex import VertexChoice, VertexScores
-from hushfit._core.queries import Metric, Point
+from hushfit._core.queries import Point, Preconditioner
 from hushfit._core.randomness.source import SecretSource
 from hushfit._schema.header import Header
 from hushfit.constraints import Box, L1Ball
 
 HEADER = Header(("x",), ("number",), False)
 REPLACE = Setting("replace", HEADER)
-METRIC = Metric.identity(np.full(3, 1e-3))
+METRIC = Preconditioner.identity(np.full(3, 1e-3))
 
 
 def scores_of(vertices, groups=1, loss=None, clip=1.0, weights=(0.0, 0.0, 0.0)):

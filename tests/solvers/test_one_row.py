@@ -14,7 +14,7 @@ from hushfit import solvers
 from hushfit._core.filters import Overspent, Planned, PureFilter
 from hushfit._core.mechanisms import single_row_sgd
 from hushfit._core.mechanisms.additive import GaussianNoise, LaplaceNoise, Setting
-from hushfit._core.queries.base import VOTE
+from hushfit._core.queries.base import ONE
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.storage.partitions import InMemory
 from hushfit._optim.problem import Design, Objective, Problem
@@ -34,7 +34,7 @@ REPLACE = Setting("replace", Header(("x",), ("number",), False))
 def test_any_gradient_lands_within_the_bound(gradient, weight, clip, order):
     cells = np.empty(4, np.int64)
     single_row_sgd._to_grid(gradient, weight, clip, order, cells)
-    assert sum(abs(int(cell)) ** order for cell in cells) <= (weight * VOTE) ** order
+    assert sum(abs(int(cell)) ** order for cell in cells) <= (weight * ONE) ** order
 
 
 def test_rows_are_drawn_uniformly_and_afresh_from_all_pieces():
@@ -43,7 +43,7 @@ def test_rows_are_drawn_uniformly_and_afresh_from_all_pieces():
     parts = InMemory([block_of(some, 2, np.ones(len(some))) for some in np.split(cells, [0, 4])])
     design = Design(np.full(5, 0.01), None, 1.0, 1.0)
     problem = Problem(Objective(LOSSES["hinge"]), design, 5, np.zeros((1, 5)))
-    walk = single_row_sgd.Walk(problem, 1.0, 2, steps, 1, 1e-6, 0.0, 0.0)
+    walk = single_row_sgd.RowSchedule(problem, 1.0, 2, steps, 1, 1e-6, 0.0, 0.0)
     mechanism, secret = single_row_sgd.OneRowSteps(GaussianNoise(1e9), 5), SecretSource(0)
     visits = mechanism.randomise(walk, mechanism.exact(walk, parts, secret), REPLACE, secret) / 1e-6
     assert visits.sum() == pytest.approx(steps, rel=1e-4)

@@ -9,14 +9,16 @@ from core.encoded_rows import block_of, random_cells
 import hushfit as hf
 from hushfit import losses, solvers
 from hushfit._core.mechanisms import additive
-from hushfit._core.queries import ClippedGradient, Metric, Point
+from hushfit._core.queries import ClippedGradient, Point, Preconditioner
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.encoding.subset import taken
 
 RNG = np.random.default_rng(0)
 BLOCK = block_of(random_cells(RNG, 300, 6), 2, RNG.integers(0, 2, 300), RNG.random(300))
 STEPS = np.full(6, 1e-4)
-QUERY = ClippedGradient(Point(losses.Logistic(), np.ones((1, 6))), Metric.identity(STEPS), 1.0, 1.0)
+QUERY = ClippedGradient(
+    Point(losses.Logistic(), np.ones((1, 6))), Preconditioner.identity(STEPS), 1.0, 1.0
+)
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.3, 1.0])

@@ -13,10 +13,10 @@ from scipy.stats import dlaplace
 from workspace.surveys import opened, survey
 
 import hushfit
-from hushfit._core.hook import WITNESS
+from hushfit._core.hook import RELEASE_HOOK
 from hushfit._core.mechanisms.additive import Setting
 from hushfit._core.mechanisms.sparse_vector import Comparison, _Offset
-from hushfit._core.queries.domain import Census, DomainCounts, TableLookup
+from hushfit._core.queries.domain import DomainCounts, DomainHistogram, TableLookup
 from hushfit._core.randomness.source import SecretSource
 from hushfit._receipt.verify import verify
 from hushfit._schema.header import Header
@@ -59,7 +59,7 @@ def test_one_row_moves_a_lookup_within_its_bound_whatever_the_vectors(vectors, p
     assert np.abs(moved).sum() <= query.sensitivity("add_remove", 1)
 
 
-class Unit(Census):
+class Unit(DomainHistogram):
     bound, unit = 1, 1.0
 
 
@@ -101,11 +101,11 @@ def test_used_up_updates_spend_the_budget_and_the_table_is_left_alone(tmp_path, 
     with pytest.warns(UpdatesUsedUpWarning, match="all 2 updates"):
         adaptively(space)
     assert verify(space.receipt) == (pytest.approx(2, rel=0.01), [])
-    token = WITNESS.set(lambda *_: pytest.fail("the table was read"))
+    token = RELEASE_HOOK.set(lambda *_: pytest.fail("the table was read"))
     try:
         answer = space.solve("squared", [1], 4)
     finally:
-        WITNESS.reset(token)
+        RELEASE_HOOK.reset(token)
     assert (answer.checked, answer.updates, answer.gradient_error) == (False, 0, math.inf)
     assert [entry.epsilon for entry in ledger.entries()] == [2]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hushfit._data.exact.diagnostics import ColumnFacts, TableFacts
-from hushfit._schema.text import Form, fold
+from hushfit._schema.text import CellType, normalize_name
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_LEVELS, MAX_RECORD_BYTES
 
 _NAMES_A_PERSON = re.compile(
@@ -45,13 +45,13 @@ def _counted(count: int, noun: str) -> str:
 def _about_records(facts: TableFacts) -> Iterator[Finding]:
     if not facts.rows:
         yield Finding("no_rows", None, "the table has no rows; export it again")
-    for kind, count in facts.oddities.counts.items():
-        where = f"{_counted(count, 'row')} (first: row {facts.oddities.first_rows[kind]:,})"
+    for kind, count in facts.parse_issues.counts.items():
+        where = f"{_counted(count, 'row')} (first: row {facts.parse_issues.first_rows[kind]:,})"
         yield Finding(f"{kind}_rows", None, f"{where}: {_ODD_RECORDS[kind]}")
     if count := facts.table.unnamed_columns:
         message = f"{_counted(count, 'column')} with no name left out; name any that you need"
         yield Finding("unnamed_columns", None, message)
-    if re.match(r"(grand )?totals?\b|sum$", fold(facts.columns[0].last_cell)):
+    if re.match(r"(grand )?totals?\b|sum$", normalize_name(facts.columns[0].last_cell)):
         message = "the last row looks like a total, which holds everyone's data; remove it"
         yield Finding("total_row", None, message)
 
@@ -67,26 +67,28 @@ def _about_cells(column: ColumnFacts, facts: TableFacts) -> Iterator[tuple[str, 
     if column.too_long:
         cells = _counted(column.too_long, "cell")
         yield "long_cells", f"has {cells} over the limit of {MAX_CELL_LENGTH:,} characters"
-    unsettled = column.decimal_hint is None and forms[Form.NUMBER_POINT] == forms[Form.NUMBER_COMMA]
-    if column.kind == "numeric" and forms[Form.NUMBER_EITHER] and unsettled:
-        cell = column.examples[Form.NUMBER_EITHER][1]
+    unsettled = (
+        column.decimal_hint is None and forms[CellType.NUMBER_POINT] == forms[CellType.NUMBER_COMMA]
+    )
+    if column.kind == "numeric" and forms[CellType.NUMBER_EITHER] and unsettled:
+        cell = column.examples[CellType.NUMBER_EITHER][1]
         mend = "set --decimal point or --decimal comma"
         yield "ambiguous_numbers", f"has numbers with two readings, such as {cell!r}; {mend}"
-    unsettled = forms[Form.DATE_DAY_FIRST] == forms[Form.DATE_MONTH_FIRST]
+    unsettled = forms[CellType.DATE_DAY_FIRST] == forms[CellType.DATE_MONTH_FIRST]
     unsettled &= facts.table.day_first_hint is None
-    if column.kind == "date" and forms[Form.DATE_EITHER] and unsettled:
-        cell = column.examples[Form.DATE_EITHER][1]
+    if column.kind == "date" and forms[CellType.DATE_EITHER] and unsettled:
+        cell = column.examples[CellType.DATE_EITHER][1]
         mend = "set --date-order dmy or --date-order mdy"
         yield "ambiguous_dates", f"has dates with two readings, such as {cell!r}; {mend}"
 
 
 def _about_values(column: ColumnFacts, is_target: bool) -> Iterator[tuple[str, str]]:
     counts = column.values.counts
-    if is_target and (absent := column.forms[Form.MISSING]):
+    if is_target and (absent := column.forms[CellType.MISSING]):
         yield "missing_target", f"is the target, and is missing in {_counted(absent, 'row')}"
     if column.kind == "empty" and column.forms:
         yield "empty", "has no values; leave it out"
-    elif len(counts) == 1 and not column.forms[Form.MISSING] and column.filled > 1:
+    elif len(counts) == 1 and not column.forms[CellType.MISSING] and column.filled > 1:
         yield "constant", "has the same value in every row"
     if column.kind == "categorical" and column.values.overflowed:
         limit = f"a fit keeps at most {MAX_LEVELS:,} levels"
@@ -109,10 +111,10 @@ def _argument(name: str) -> str:
 def _looks_like_identifier(column: ColumnFacts) -> bool:
     counts = column.values.counts
     readable = column.filled - column.unreadable
-    is_whole = column.kind == "numeric" and column.forms[Form.NUMBER] == readable
+    is_whole = column.kind == "numeric" and column.forms[CellType.NUMBER] == readable
     if len(counts) < 2 or not (is_whole or column.kind == "categorical"):
         return False
-    words = fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name))
+    words = normalize_name(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name))
     if _NAMES_A_PERSON.search(words):
         return len(counts) >= _MANY_VALUES or bool(counts.mean() <= 5)
     if len(counts) < _MANY_VALUES:

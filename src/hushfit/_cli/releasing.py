@@ -51,11 +51,11 @@ def with_units(
 ) -> "Table":
     """`make_table` is given the columns of --person and --weight, to carry as extras."""
     from hushfit._core.queries.contributions import bounded
-    from hushfit._schema.text import fold
+    from hushfit._schema.text import normalize_name
 
     cap = validation.positive("--max-weight", arguments.max_weight)
     extras = [name for name in (arguments.person, arguments.weight) if name is not None]
-    roles = [fold(name) for name in (*extras, arguments.target) if name is not None]
+    roles = [normalize_name(name) for name in (*extras, arguments.target) if name is not None]
     if len(set(roles)) < len(roles):
         raise InputError("the target, --person and --weight must be different columns")
     weighted = arguments.weight is not None

@@ -70,9 +70,9 @@ def table_to_fit(
     """
     from hushfit._data.readers import open_table
     from hushfit._data.readers.base import KEYS
-    from hushfit._data.sources.files import Place, file_table
+    from hushfit._data.sources.files import Storage, file_table
     from hushfit._data.storage.spill import chosen_folder
-    from hushfit._data.table.table import Unnamed
+    from hushfit._data.table.table import UnknownKeys
     from hushfit._schema.names import match_columns
 
     options = reading_options(arguments)
@@ -99,9 +99,9 @@ def table_to_fit(
             f"{arguments.data} has no column to fit on; check --delimiter, --header-row and --drop"
         )
     if on_cluster:
-        place = Place(client=_client_for(arguments, path))
+        place = Storage(client=_client_for(arguments, path))
     else:
-        place = Place(folder=chosen_folder(getattr(arguments, "spill_dir", None)))
+        place = Storage(folder=chosen_folder(getattr(arguments, "spill_dir", None)))
     beside = spelled[len(targets) : len(targets) + len(extras)]
     beside += [] if file.names_are_complete else [KEYS]
     table = file_table(
@@ -122,18 +122,22 @@ def table_to_fit(
             arguments, functools.partial(table_to_fit, arguments, target, dropped, names=names)
         )
 
-    unnamed = Unnamed(len(table.header.names) + len(extras), with_keys)
-    return dataclasses.replace(table, unnamed=unnamed)
+    unknown_keys = UnknownKeys(len(table.header.names) + len(extras), with_keys)
+    return dataclasses.replace(table, unknown_keys=unknown_keys)
 
 
 def _declared_features(arguments: argparse.Namespace, named: Sequence[str]) -> list[str]:
     """The other columns that a schema describes, whose names are therefore public."""
     from hushfit._schema.schema import Schema
-    from hushfit._schema.text import fold
+    from hushfit._schema.text import normalize_name
 
     described = Schema.load(arguments.schema).columns if arguments.schema else {}
-    taken = set(map(fold, named))
-    return list({fold(name): name for name in described if fold(name) not in taken}.values())
+    taken = set(map(normalize_name, named))
+    return list(
+        {
+            normalize_name(name): name for name in described if normalize_name(name) not in taken
+        }.values()
+    )
 
 
 def _column_names(
@@ -141,7 +145,7 @@ def _column_names(
 ) -> tuple[str, ...]:
     """The released keys, and the names that the caller gave. The target is first in `named`."""
     from hushfit._schema.names import advice
-    from hushfit._schema.text import fold
+    from hushfit._schema.text import normalize_name
     from hushfit._utils.deferred_warnings import warn
 
     if not keys:
@@ -150,16 +154,16 @@ def _column_names(
             "--column-names A,B,..., or see with 'hushfit check' that each line is one object "
             "(UTF-16 needs --encoding) and that any --person or --weight is spelled right"
         )
-    names = {fold(key): key for key in keys}
-    if fold(named[0]) not in names:
+    names = {normalize_name(key): key for key in keys}
+    if normalize_name(named[0]) not in names:
         raise InputError(
             f"too few records have the key {named[0]!r} for it to be found; give --column-names, "
             f"or else {advice(named[0], keys)}"
         )
     for name in (*named, *declared):
-        if fold(name) not in names:
-            names[fold(name)] = name
+        if normalize_name(name) not in names:
+            names[normalize_name(name)] = name
             warn(f"few records or none have the key {name!r}; {advice(name, keys)}")
-    if not names.keys() - set(map(fold, named)):
+    if not names.keys() - set(map(normalize_name, named)):
         raise InputError(f"no key of {arguments.data} was found to fit on; give --column-names")
     return tuple(names.values())

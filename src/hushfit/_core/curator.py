@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from hushfit._core.filters import Allowance, Budget, Filter, GaussianFilter, Planned
-from hushfit._core.hook import WITNESS
+from hushfit._core.filters import Filter, FitBudget, GaussianFilter, Planned, StageBudget
+from hushfit._core.hook import RELEASE_HOOK
 from hushfit._core.mechanisms.additive import Mechanism, Setting
 from hushfit._core.queries.domain import count_domain
 from hushfit._core.randomness.source import SecretSource
@@ -35,7 +35,7 @@ class Curator:
     stages. Guarded by the replay tests in tests/audit.
     """
 
-    def __init__(self, table: Table, budget: Budget, seed: int | None) -> None:
+    def __init__(self, table: Table, budget: FitBudget, seed: int | None) -> None:
         self.header = table.header
         self.setting = Setting(budget.stages[0].neighbors, table.header)
         self._budget = budget
@@ -46,20 +46,20 @@ class Curator:
         self._parts: dict[str, Partitions[Any]] = {}
 
     @property
-    def allowance(self) -> Allowance:
+    def stage_budget(self) -> StageBudget:
         return self._budget.stages[len(self._lines) - 1]
 
     @property
     def filter(self) -> Filter:
         """The present stage, for code that sizes its releases in shares."""
-        assert isinstance(self.allowance, Filter)
-        return self.allowance
+        assert isinstance(self.stage_budget, Filter)
+        return self.stage_budget
 
     @property
     def planned(self) -> Planned:
         """The present stage, for code that prices all its releases first."""
-        assert isinstance(self.allowance, Planned)
-        return self.allowance
+        assert isinstance(self.stage_budget, Planned)
+        return self.stage_budget
 
     def enter_last_stage(self) -> None:
         while len(self._lines) < len(self._budget.stages):
@@ -69,7 +69,7 @@ class Curator:
         """The only way to the data."""
         line = mechanism.charge(query, self.setting, purpose)
         for _ in range(line.count):
-            self.allowance.admit(line.event)
+            self.stage_budget.admit(line.event)
         self._record(line)
         self._count += line.count
         report_progress(purpose)
@@ -77,8 +77,8 @@ class Curator:
         parts = self._parts[query.reads]  # type: ignore[attr-defined]
         exact = mechanism.exact(query, parts, secret)
         answer = mechanism.randomise(query, exact, self.setting, secret)
-        if (witness := WITNESS.get()) is not None:
-            answer = witness(query, mechanism, self.setting, line, exact, answer, parts)
+        if (hook := RELEASE_HOOK.get()) is not None:
+            answer = hook(query, mechanism, self.setting, line, exact, answer, parts)
         return answer
 
     def _record(self, line: Release) -> None:
@@ -148,7 +148,7 @@ def _rows_of(cells: Any, _number: int) -> int:
 
 @contextlib.contextmanager
 def open_curator(
-    table: Table, budget: Budget, *, ledger: "Ledger | None", seed: int | None, purpose: str
+    table: Table, budget: FitBudget, *, ledger: "Ledger | None", seed: int | None, purpose: str
 ) -> Iterator[Curator]:
     """Charge the whole budget to the ledger, and only then open the table."""
     curator = Curator(table, budget, seed)

@@ -41,7 +41,7 @@ class Overspent(AssertionError):
     """A solver asked for more than its stage holds. That is a bug, and nothing was released."""
 
 
-class Allowance(ABC):
+class StageBudget(ABC):
     rule: ClassVar[Literal["gaussian", "pure", "planned"]]
 
     def __init__(self, epsilon: float, delta: float, neighbors: Neighbors) -> None:
@@ -55,7 +55,7 @@ class Allowance(ABC):
         """Count the event, or raise `Overspent` and change nothing."""
 
 
-class Filter(Allowance):
+class Filter(StageBudget):
     """A stage whose releases may each be sized after the last. They are sized in shares of one."""
 
     spent = 0.0
@@ -175,7 +175,7 @@ def _pure_epsilon(event: Event, neighbors: Neighbors) -> float:
     return Accountant(neighbors).add(event).epsilon(0.0)
 
 
-class Planned(Allowance):
+class Planned(StageBudget):
     """A stage that is priced whole before its first release, by the best bound that is known.
 
     Such bounds do not hold when a release is sized after an earlier one of the same stage, so the
@@ -205,12 +205,12 @@ class Planned(Allowance):
 
 
 @dataclasses.dataclass(frozen=True)
-class Budget:
+class FitBudget:
     """A guarantee, and its split into stages. The split is made before any row is read."""
 
     epsilon: float
     delta: float
-    stages: Sequence[Allowance]
+    stages: Sequence[StageBudget]
 
     def __post_init__(self) -> None:
         if (

@@ -8,7 +8,7 @@ from hushfit._data.storage.partitions import Partitions
 from hushfit._receipt.lines import Release
 
 
-class Witness(Protocol):
+class ReleaseHook(Protocol):
     """Sees each release from inside the wall, and may swap its answer. For audits only."""
 
     def __call__(
@@ -23,4 +23,6 @@ class Witness(Protocol):
     ) -> Any: ...
 
 
-WITNESS: contextvars.ContextVar[Witness | None] = contextvars.ContextVar("witness", default=None)
+RELEASE_HOOK: contextvars.ContextVar[ReleaseHook | None] = contextvars.ContextVar(
+    "witness", default=None
+)

@@ -10,7 +10,7 @@ import math
 
 from msgspec.structs import replace
 
-from hushfit._core.filters import Budget
+from hushfit._core.filters import FitBudget
 from hushfit._core.spec import Privacy, refuse_undrawable_noise
 from hushfit._data.table.table import Table
 from hushfit._ledger.records import NAMING_SHARE
@@ -43,7 +43,7 @@ class SearchBudget:
             Privacy(epsilon, delta, whole.neighbors, None, None) for epsilon in epsilons
         )
 
-    def check(self, candidate: Budget) -> None:
+    def check(self, candidate: FitBudget) -> None:
         """Refuse a fit whose budget is not of the kind that the price assumes."""
         stage, *others = candidate.stages
         if others:

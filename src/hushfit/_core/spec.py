@@ -9,12 +9,12 @@ import numpy as np
 
 from hushfit._core.curator import Curator, open_curator
 from hushfit._core.filters import (
-    Allowance,
-    Budget,
     Filter,
+    FitBudget,
     GaussianFilter,
     Planned,
     PureFilter,
+    StageBudget,
     filter_for,
 )
 from hushfit._core.mechanisms.additive import Setting
@@ -51,15 +51,15 @@ class Privacy:
         *,
         names_levels: bool = False,
         first_stage: float = _FIRST_STAGE,
-    ) -> Budget:
+    ) -> FitBudget:
         """Split the budget for a solver with this rule. `first_stage` may be zero."""
         if rule == "filter" or (rule == "pure" and self.delta == 0):
             only = filter_for(self.epsilon, self.delta, self.neighbors, names_levels)
             if self.ledger is not None and isinstance(only, GaussianFilter) and names_levels:
                 # The deltas for naming levels add up plainly, and would use up a ledger early.
                 only.limit_extra_delta(self.ledger._naming_delta(only.mu, only.extra_delta))
-            return Budget(self.epsilon, self.delta, [only])
-        stages: list[Allowance] = []
+            return FitBudget(self.epsilon, self.delta, [only])
+        stages: list[StageBudget] = []
         epsilon, delta = self.epsilon, self.delta
         if first_stage:
             first = epsilon * first_stage, delta * (1.0 if rule == "pure" else first_stage)
@@ -69,16 +69,16 @@ class Privacy:
         stages.append(
             PureFilter(epsilon, self.neighbors) if pure else Planned(epsilon, delta, self.neighbors)
         )
-        return Budget(self.epsilon, self.delta, stages)
+        return FitBudget(self.epsilon, self.delta, stages)
 
     def open(
-        self, table: Table, budget: Budget, purpose: str
+        self, table: Table, budget: FitBudget, purpose: str
     ) -> contextlib.AbstractContextManager[Curator]:
         refuse_undrawable_noise(budget, table)
         return open_curator(table, budget, ledger=self.ledger, seed=self.seed, purpose=purpose)
 
 
-def refuse_undrawable_noise(budget: Budget, table: Table) -> None:
+def refuse_undrawable_noise(budget: FitBudget, table: Table) -> None:
     """Size the noise of one small release, which raises if its integers would overflow."""
     if isinstance(stage := budget.stages[0], Filter):
         stage.noise(_SMALL_SHARE).scale(RowCount(), Setting(stage.neighbors, table.header))

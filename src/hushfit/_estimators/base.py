@@ -25,7 +25,7 @@ from hushfit._preprocess.declared import refuse_empty_model, refuse_extreme_fact
 from hushfit._receipt.receipt import Receipt
 from hushfit._schema.columns import Ignore
 from hushfit._schema.schema import Schema
-from hushfit._schema.text import fold
+from hushfit._schema.text import normalize_name
 from hushfit._utils.arrays import Array, Floats
 from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.exceptions import InputError
@@ -68,11 +68,15 @@ class PrivateEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
 
     def _schema_for(self, table: Table) -> Schema:
         """A schema may describe the columns of identifiers and weights too, to no effect."""
-        schema, aside = self._declared_schema(), set(map(fold, table.set_aside))
+        schema, aside = self._declared_schema(), set(map(normalize_name, table.set_aside))
         if not aside:
             return schema
-        aside -= set(map(fold, table.header.names))
-        kept = {name: entry for name, entry in schema.columns.items() if fold(name) not in aside}
+        aside -= set(map(normalize_name, table.header.names))
+        kept = {
+            name: entry
+            for name, entry in schema.columns.items()
+            if normalize_name(name) not in aside
+        }
         return msgspec.structs.replace(schema, columns=kept)
 
     def _table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Table:
@@ -199,7 +203,7 @@ class LinearModel(PrivateEstimator):
         if isinstance(self._class_weight, Mapping):
             for weight in self._class_weight.values():
                 refuse_extreme_factor("a class_weight", weight)
-        if table.unnamed is None:
+        if table.unknown_keys is None:
             refuse_empty_model(columns[: table.header.width], intercept=bool(self.fit_intercept))
         if self._class_weight is not None:
             header = dataclasses.replace(table.header, weighted=True)

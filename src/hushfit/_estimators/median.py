@@ -13,7 +13,7 @@ from hushfit._model.model import Model
 from hushfit._optim.problem import Design, Objective, Problem
 from hushfit._pipeline.fit import Fit, Plan, Prepared, declare
 from hushfit._preprocess.learning import learn_schema
-from hushfit._schema.columns import Categorical, Column, Ignore, Measure, Numeric
+from hushfit._schema.columns import Categorical, Column, Ignore, Numeric, NumericColumn
 from hushfit._schema.header import Header
 from hushfit._schema.layout import Layout, scale_of
 from hushfit._schema.schema import Schema
@@ -67,7 +67,7 @@ def _measures(header: Header, schema: Schema) -> list[Column | None]:
                 "declare it Numeric or Ignore in a schema"
             )
         entry = column or Numeric()
-        columns.append(replace(entry, missing=False) if isinstance(entry, Measure) else entry)
+        columns.append(replace(entry, missing=False) if isinstance(entry, NumericColumn) else entry)
     if all(isinstance(column, Ignore) for column in columns):
         raise InputError("the schema ignores every column; keep one at least")
     return columns
@@ -98,7 +98,9 @@ def _locate(prepared: Prepared, solver: Solver) -> Floats:
     lower, upper, mean, common = np.array(prepared.layout.scales).T
     design, rows = prepared.design, prepared.learned.rows
     if isinstance(solver, Auto):
-        measures = [column for column in prepared.learned.columns if isinstance(column, Measure)]
+        measures = [
+            column for column in prepared.learned.columns if isinstance(column, NumericColumn)
+        ]
         spreads = np.array([scale_of(column).spread for column in measures])
         # A constant column has no spread. Any size serves it, since its cells are all zero.
         sizes = np.where(lower < upper, np.maximum(spreads / common, 1e-100), len(mean) ** -0.5)

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from hushfit._core.queries import Metric
+from hushfit._core.queries import Preconditioner
 from hushfit._optim.problem import Design
 from hushfit._utils.arrays import Flags, Floats, Integers
 
@@ -37,10 +37,10 @@ class Coordinates:
         return cls(design, free, np.eye(len(free)), height).whitened(hessian, 0.0, leverage)
 
     @functools.cached_property
-    def metric(self) -> Metric:
+    def metric(self) -> Preconditioner:
         whole = np.zeros((len(self.free), self.design.dimension))
         whole[:, self.free] = self.matrix
-        return Metric(whole, self.design.steps)
+        return Preconditioner(whole, self.design.steps)
 
     @property
     def _indicators(self) -> Flags:

@@ -6,14 +6,14 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from hushfit._core.queries import Metric, Sizes
+from hushfit._core.queries import Preconditioner, Sizes
 from hushfit._minimize.units import Units, choose_units
 from hushfit._optim.problem import Design, Objective, Problem
 from hushfit._pipeline.fit import Fit
 from hushfit._preprocess.histograms import quantile_of
 from hushfit._preprocess.learning import Learned, learn_schema
 from hushfit._preprocess.pace import Pace, Question
-from hushfit._schema.columns import Categorical, Measure
+from hushfit._schema.columns import Categorical, NumericColumn
 from hushfit._schema.layout import Layout, Target, reading_of, scale_of
 from hushfit._utils.arrays import Floats
 from hushfit.losses import GradientLoss, Poisson
@@ -40,8 +40,8 @@ def pose(fit: Fit, objective: Objective, *, rescale: bool, intercept: bool) -> P
     """Learn what is not declared, encode the rows, and move on to the solver's stage."""
     curator, header = fit.curator, fit.curator.header
     learned = learn_schema(fit.pace, fit.columns)
-    outcome = learned.target if isinstance(learned.target, Measure) else None
-    features = cast("list[Measure]", learned.columns)
+    outcome = learned.target if isinstance(learned.target, NumericColumn) else None
+    features = cast("list[NumericColumn]", learned.columns)
     units = choose_units(
         objective, features, outcome, rescale=rescale, intercept=intercept, dense=not header.sparse
     )
@@ -66,7 +66,11 @@ def pose(fit: Fit, objective: Objective, *, rescale: bool, intercept: bool) -> P
 
 
 def _layout(
-    names: tuple[str, ...], columns: list[Measure], units: Units, intercept: bool, sparse: bool
+    names: tuple[str, ...],
+    columns: list[NumericColumn],
+    units: Units,
+    intercept: bool,
+    sparse: bool,
 ) -> Layout:
     described = list(zip(range(len(columns)), names, columns, strict=False))
     layout = Layout.of(described, intercept=intercept, sparse=sparse)
@@ -79,7 +83,7 @@ def _measured(pace: Pace, design: Design) -> Design:
     """Columns that are not standardised one by one say little of how long a row is."""
     longest = min(design.largest_norm, _LONGEST_ROW)
     edges = longest * np.geomspace(2.0**-12, 1.0, 25)
-    query = Sizes(None, Metric.identity(design.steps), edges)
+    query = Sizes(None, Preconditioner.identity(design.steps), edges)
     counts = pace.ask(query, _ROW_LENGTHS, 1, "row lengths")
     clear = np.where(counts.value > 3 * counts.deviation, counts.value, 0.0)[1:]
     if not clear.any():
@@ -88,7 +92,7 @@ def _measured(pace: Pace, design: Design) -> Design:
     return dataclasses.replace(design, typical_norm=min(typical, longest))
 
 
-def _start(objective: Objective, design: Design, target: Measure | None) -> Floats:
+def _start(objective: Objective, design: Design, target: NumericColumn | None) -> Floats:
     loss = objective.loss
     if isinstance(loss, GradientLoss):
         return objective.constraint.project(loss.start.reshape(1, -1))

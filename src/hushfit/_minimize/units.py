@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hushfit._optim.problem import Objective
-from hushfit._schema.columns import LARGEST_BOUND, Measure
+from hushfit._schema.columns import LARGEST_BOUND, NumericColumn
 from hushfit._schema.layout import Scale, scale_of
 from hushfit._utils.arrays import Floats
 from hushfit.constraints import Box, Constraint, Hull, L1Ball, L2Ball, Simplex, Unconstrained
@@ -58,8 +58,8 @@ def _follows_a_shift(objective: Objective) -> bool:
 
 def choose_units(
     objective: Objective,
-    features: list[Measure],
-    target: Measure | None,
+    features: list[NumericColumn],
+    target: NumericColumn | None,
     *,
     rescale: bool,
     intercept: bool,
@@ -95,7 +95,7 @@ def _in_unit(scale: Scale, unit: float) -> Scale:
     return scale._replace(spread=unit)
 
 
-def _target_scale(target: Measure, residual: bool, intercept: bool) -> Scale:
+def _target_scale(target: NumericColumn, residual: bool, intercept: bool) -> Scale:
     lower, upper, mean, spread = scale_of(target)
     lower = -LARGEST_BOUND if lower is None else lower
     scale = Scale(lower, LARGEST_BOUND if upper is None else upper, mean, spread)

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from hushfit._core.curator import Curator
-from hushfit._core.filters import Budget
+from hushfit._core.filters import FitBudget
 from hushfit._core.spec import Privacy
 from hushfit._data.sources import Table
 from hushfit._optim.problem import Design, Objective, Problem
@@ -27,15 +27,15 @@ from hushfit._preprocess.keys import learn_keys
 from hushfit._preprocess.learning import Learned, learn_schema
 from hushfit._preprocess.norms import typical_row_norm
 from hushfit._preprocess.pace import Pace
-from hushfit._schema.columns import LARGEST_BOUND, Categorical, Column, Measure
+from hushfit._schema.columns import LARGEST_BOUND, Categorical, Column, NumericColumn
 from hushfit._schema.header import Header
 from hushfit._schema.layout import Layout, Scale, Target, reading_of, scale_of
 from hushfit._schema.schema import Schema
-from hushfit._schema.text import fold
+from hushfit._schema.text import normalize_name
 from hushfit._utils.arrays import Floats
 from hushfit.exceptions import InputError
 from hushfit.losses import Huber
-from hushfit.solvers._base import Request, Solver
+from hushfit.solvers._base import FitRequest, Solver
 from hushfit.solvers._registry import check_request
 
 # Classes; a number, which is standardised; or a count, which is divided by its mean.
@@ -109,7 +109,7 @@ class Plan:
     table: Table
     columns: list[Column | None]
     privacy: Privacy
-    budget: Budget
+    budget: FitBudget
     rows: int | None  # as declared
     purpose: str
     check_header: Callable[[Header], None]  # raises if the solver cannot take such a table
@@ -129,19 +129,21 @@ class Plan:
         may_classify: bool = False,
     ) -> "Plan":
         """With `may_classify`, a target of numbers may yet turn out to hold labels."""
-        request = Request(objective, privacy.delta, privacy.neighbors, table.header)
+        request = FitRequest(objective, privacy.delta, privacy.neighbors, table.header)
 
         def check_header(header: Header) -> None:
-            check_request(solver, Request(objective, privacy.delta, privacy.neighbors, header))
+            check_request(solver, FitRequest(objective, privacy.delta, privacy.neighbors, header))
 
         check_header(table.header)
         if isinstance(objective.loss, Huber) and objective.loss.threshold < _LEAST_THRESHOLD:
             raise InputError(f"threshold must be at least {_LEAST_THRESHOLD:g}, such as 1.35")
-        if table.weighing is not None:
-            refuse_extreme_factor("max_weight", table.weighing.cap)
+        if table.weight_column is not None:
+            refuse_extreme_factor("max_weight", table.weight_column.cap)
         if privacy.delta == 0:
             refuse_unnamed_levels(table.header, columns)
-        names_levels = may_classify or table.unnamed is not None or any(map(lacks_levels, columns))
+        names_levels = (
+            may_classify or table.unknown_keys is not None or any(map(lacks_levels, columns))
+        )
         budget = privacy.budget(solver._rule(request), names_levels=names_levels)
         return cls(table, columns, privacy, budget, rows, purpose, check_header)
 
@@ -155,20 +157,24 @@ class Plan:
             counts_alike = table.header.unit == "row" and not table.header.weighted
             pace = self.pace(curator, room, self.rows if counts_alike else None)
             columns = self.columns
-            if table.unnamed is not None:
-                table = table.unnamed.with_keys(learn_keys(pace, table.unnamed.column))
+            if table.unknown_keys is not None:
+                table = table.unknown_keys.with_keys(learn_keys(pace, table.unknown_keys.column))
                 table, columns = self._widened(table)
                 curator.reopen(table)
-            if table.weighing is not None:
-                warn_of_heavy_rows(pace, table.weighing)
-            yield Fit(curator, pace, columns, table.weighing.cap if table.weighing else 1.0)
+            if table.weight_column is not None:
+                warn_of_heavy_rows(pace, table.weight_column)
+            yield Fit(
+                curator, pace, columns, table.weight_column.cap if table.weight_column else 1.0
+            )
 
     def _widened(self, table: Table) -> tuple[Table, list[Column | None]]:
         """The table with its learned columns, of which nothing is declared."""
         header = dataclasses.replace(table.header, weighted=self.table.header.weighted)
         self.check_header(header)
-        declared = dict(zip(map(fold, self.table.header.names), self.columns, strict=True))
-        columns = [declared.get(fold(name)) for name in header.names]
+        declared = dict(
+            zip(map(normalize_name, self.table.header.names), self.columns, strict=True)
+        )
+        columns = [declared.get(normalize_name(name)) for name in header.names]
         return dataclasses.replace(table, header=header), columns
 
 
@@ -212,7 +218,7 @@ def target_of(
 ) -> Target | None:
     if isinstance(column, Categorical):
         return Target(index, classes=column.levels)
-    if not isinstance(column, Measure):
+    if not isinstance(column, NumericColumn):
         return None
     lower, upper, mean, spread = scale_of(column)
     # A clipped slope already bounds what one target can do, so only declared bounds clamp it.

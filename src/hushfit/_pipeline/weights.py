@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from hushfit._core.queries.contributions import HeavyRows, bounded
-from hushfit._data.sources import Table, Weighing
+from hushfit._data.sources import Table, WeightColumn
 from hushfit._preprocess.pace import SURE, Pace, Question
 from hushfit._schema.columns import Label
-from hushfit._schema.text import fold
+from hushfit._schema.text import normalize_name
 from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
@@ -45,12 +45,12 @@ def _column_names(X: Any) -> list[object]:
     return list(getattr(X, "column_names" if isinstance(X, pa.Table) else "columns", ()))
 
 
-def warn_of_heavy_rows(pace: Pace, weighing: Weighing) -> None:
-    count = pace.ask(HeavyRows(weighing), _HEAVY_ROWS, 1, "weights over the cap")
+def warn_of_heavy_rows(pace: Pace, weight_column: WeightColumn) -> None:
+    count = pace.ask(HeavyRows(weight_column), _HEAVY_ROWS, 1, "weights over the cap")
     if count.value[0] > max(SURE * count.deviation, 0.01 * pace.rows):
         warn(
-            f"about {count.value[0]:,.0f} weights are over the cap of {weighing.cap:g} and were "
-            "cut down to it; declare a higher max_weight (--max-weight)"
+            f"about {count.value[0]:,.0f} weights are over the cap of {weight_column.cap:g} and "
+            "were cut down to it; declare a higher max_weight (--max-weight)"
         )
 
 
@@ -71,8 +71,12 @@ def check_class_weight(class_weight: object, classes: Sequence[Label] | None) ->
 def _position(label: object, classes: Sequence[Label]) -> int | None:
     if label in classes:
         return classes.index(label)
-    spellings = [fold(str(known)) for known in classes]
-    return spellings.index(fold(str(label))) if fold(str(label)) in spellings else None
+    spellings = [normalize_name(str(known)) for known in classes]
+    return (
+        spellings.index(normalize_name(str(label)))
+        if normalize_name(str(label)) in spellings
+        else None
+    )
 
 
 def _strays(class_weight: Mapping[Any, float], classes: Sequence[Label]) -> list[object]:

@@ -17,7 +17,7 @@ from hushfit._schema.columns import (
 )
 from hushfit._schema.header import TEXT_KINDS, Header, Kind
 from hushfit._schema.schema import Schema
-from hushfit._schema.text import fold
+from hushfit._schema.text import normalize_name
 from hushfit._utils.limits import MAX_CLASSES, MAX_FACTOR
 from hushfit.exceptions import InputError
 
@@ -36,10 +36,12 @@ _BY_KIND: dict[Kind, Column] = {
 def declared_columns(header: Header, schema: Schema) -> list[Column | None]:
     """What is known of each column, the target included. None means text of unknown type."""
     exact = {name: index for index, name in reversed(list(enumerate(header.names)))}
-    folded = {fold(name): index for name, index in exact.items()} if schema.columns else {}
+    folded = (
+        {normalize_name(name): index for name, index in exact.items()} if schema.columns else {}
+    )
     columns = [_BY_KIND.get(kind) for kind in header.kinds]
     for name, column in schema.columns.items():
-        index = exact.get(name, folded.get(fold(name)))
+        index = exact.get(name, folded.get(normalize_name(name)))
         if index is None:
             near = difflib.get_close_matches(name, header.names[:1000], n=1)
             mend = f"did you mean {near[0]!r}?" if near else "remove it from the schema"

@@ -4,7 +4,7 @@ import math
 
 from hushfit._core.queries.keys import NewKeys
 from hushfit._preprocess.pace import SURE, Pace, Question
-from hushfit._schema.text import fold
+from hushfit._schema.text import normalize_name
 from hushfit._utils.deferred_warnings import warn
 
 # Each look leaves out the keys that are known, so the next sees rarer ones.
@@ -21,7 +21,7 @@ def learn_keys(pace: Pace, column: int) -> list[str]:
         discovery = pace.discover(NewKeys((column,), tuple(found)), question, 1, "column names")
         was_blind = not found
         for key, _ in discovery.named[0]:
-            found.setdefault(fold(str(key)), str(key))
+            found.setdefault(normalize_name(str(key)), str(key))
         noise = math.hypot(discovery.bins.deviation, pace.rows_deviation)
         if not was_blind and pace.rows - discovery.bins.value[0] < _EVIDENT * noise:
             break

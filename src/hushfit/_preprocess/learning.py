@@ -10,7 +10,15 @@ from hushfit._preprocess.declared import lacks_levels, needs_survey
 from hushfit._preprocess.measures import FEATURES, TARGET, Estimate, completed, learn_measures
 from hushfit._preprocess.pace import Pace, Question
 from hushfit._preprocess.text import LevelShares, learn_levels, learn_types
-from hushfit._schema.columns import Boolean, Categorical, Column, Date, Ignore, Measure, Numeric
+from hushfit._schema.columns import (
+    Boolean,
+    Categorical,
+    Column,
+    Date,
+    Ignore,
+    Numeric,
+    NumericColumn,
+)
 from hushfit._schema.layout import Layout
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
@@ -86,7 +94,7 @@ def _learn_target(
         return Categorical(classes), *count_classes(pace, index, classes)
     if needs_survey(pace.header, index, column):
         column = learn_types(pace, {index: column}, TARGET.magnitudes)[0][index]
-    assert isinstance(column, Measure)
+    assert isinstance(column, NumericColumn)
     estimate = learn_measures(pace, {index: column}, TARGET, bounded=False)[index]
     pace.warn_of_bad_cells(
         index, estimate.empty, estimate.empty_deviation, "holds no number; those rows are left out"
@@ -111,7 +119,7 @@ def _learn_features(
     surveyed, found = learn_types(pace, unclear) if unclear else ({}, {})
     described = {k: column for k, column in columns.items() if column is not None} | surveyed
 
-    measures = {k: column for k, column in described.items() if isinstance(column, Measure)}
+    measures = {k: column for k, column in described.items() if isinstance(column, NumericColumn)}
     for index, estimate in learn_measures(pace, measures, FEATURES).items():
         described[index] = measure = completed(measures[index], estimate)
         if len(estimate.readings) == 1 and not pace.header.sparse:

@@ -13,8 +13,8 @@ from hushfit._core.queries.histograms import MISSING_BIN, ZERO_BIN
 from hushfit._preprocess.histograms import Extent, extent_of, share_one_size
 from hushfit._preprocess.moments import moments_of
 from hushfit._preprocess.pace import SURE, Pace, Question
-from hushfit._schema.columns import LARGEST_BOUND, Boolean, Measure
-from hushfit._schema.layout import Reading, reading_of
+from hushfit._schema.columns import LARGEST_BOUND, Boolean, NumericColumn
+from hushfit._schema.layout import ParseOptions, reading_of
 from hushfit._utils.arrays import Floats
 
 
@@ -61,8 +61,8 @@ _FINEST_RANGE = 1e-12  # of a number's size; float64 resolves little more
 class Estimate:
     """What is known so far of one column, or of several that are counted together."""
 
-    readings: list[Reading]
-    declared: Measure
+    readings: list[ParseOptions]
+    declared: NumericColumn
     extent: Extent | None = None
     window: tuple[float, float] | None = None  # where to look next
     mean: float = 0.0
@@ -97,7 +97,7 @@ class Estimate:
 
 
 def learn_measures(
-    pace: Pace, columns: dict[int, Measure], questions: Questions, *, bounded: bool = True
+    pace: Pace, columns: dict[int, NumericColumn], questions: Questions, *, bounded: bool = True
 ) -> dict[int, Estimate]:
     """Unless `bounded`, no bounds are wanted, only the mean and spread."""
     estimates = {k: Estimate([reading_of(k, column)], column) for k, column in columns.items()}
@@ -239,7 +239,9 @@ def _rounded(value: float, spread: float) -> float:
     return round(value, 2 - math.floor(math.log10(spread)))
 
 
-def completed(declared: Measure, estimate: Estimate, *, bounded: bool = True) -> Measure:
+def completed(
+    declared: NumericColumn, estimate: Estimate, *, bounded: bool = True
+) -> NumericColumn:
     """The declared description, with what it leaves out filled in."""
     missing = estimate.sure_empty() > 0 if declared.missing is None else declared.missing
     if isinstance(declared, Boolean):

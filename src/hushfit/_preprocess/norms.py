@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hushfit._core.queries import Metric, Sizes
+from hushfit._core.queries import Preconditioner, Sizes
 from hushfit._optim.problem import Design
 from hushfit._preprocess.histograms import quantile_of
 from hushfit._preprocess.pace import Pace, Question
@@ -12,5 +12,7 @@ _NORMS = Question(0.03, 0.02)
 
 def typical_row_norm(pace: Pace, design: Design) -> float:
     edges = np.geomspace(0.5, max(1.0, min(design.largest_norm, 512.0)), 20)
-    counts = pace.ask(Sizes(None, Metric.identity(design.steps), edges), _NORMS, 1, "row lengths")
+    counts = pace.ask(
+        Sizes(None, Preconditioner.identity(design.steps), edges), _NORMS, 1, "row lengths"
+    )
     return quantile_of(counts.value, counts.deviation, edges, 0.6)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from hushfit._core.curator import Curator
-from hushfit._core.mechanisms.additive import Discovery, GaussianNoise, Noisy, ThresholdedNoise
+from hushfit._core.mechanisms.additive import GaussianNoise, Noisy, SelectedValues, ThresholdedNoise
 from hushfit._core.queries import Query, RowCount
 from hushfit._core.queries.counts import OpenQuery
 from hushfit._schema.header import Header
@@ -74,11 +74,11 @@ class Pace:
 
     def discover(
         self, query: OpenQuery, question: Question, votes: float, purpose: str
-    ) -> Discovery:
+    ) -> SelectedValues:
         """Like `ask`, and also names the frequent values, if there is delta to pay for that."""
         noise = self._filter.noise(self.share(question, votes))
         if not (self.can_name_values and isinstance(noise, GaussianNoise)):
-            return Discovery(
+            return SelectedValues(
                 self._curator.release(query, noise, purpose), [[] for _ in query.columns]
             )
         thresholded = ThresholdedNoise(noise, self._filter.threshold_delta * 0.4, self.rows)

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from hushfit._core.queries import NewLevels, Survey
+from hushfit._core.queries import NewLevels, TypeCounts
 from hushfit._preprocess.pace import Pace, Question
 from hushfit._schema.columns import Boolean, Categorical, Column, Date, Label, Numeric
-from hushfit._schema.text import Form, fold
+from hushfit._schema.text import CellType, normalize_name
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
 from hushfit._utils.limits import MAX_LEVELS
@@ -23,8 +23,8 @@ _COMMON_LEVELS, _MORE_LEVELS = Question(0.04, 0.05, 0.5), Question(0.025, 0.12, 
 _SHORT = 0.02  # of the most that a look may take; needing less, it has budget to spare
 _EVIDENT = 3.0  # deviations
 
-_NUMBERS = [Form.NUMBER, Form.NUMBER_POINT, Form.NUMBER_COMMA, Form.NUMBER_EITHER]
-_DATES = [Form.DATE, Form.DATE_DAY_FIRST, Form.DATE_MONTH_FIRST, Form.DATE_EITHER]
+_NUMBERS = [CellType.NUMBER, CellType.NUMBER_POINT, CellType.NUMBER_COMMA, CellType.NUMBER_EITHER]
+_DATES = [CellType.DATE, CellType.DATE_DAY_FIRST, CellType.DATE_MONTH_FIRST, CellType.DATE_EITHER]
 
 
 @dataclasses.dataclass
@@ -36,9 +36,9 @@ class LevelShares:
 
     def add(self, found: list[tuple[Label, float]], total: float) -> None:
         """Spellings that differ only in case become one level, under the commonest."""
-        spellings = {fold(str(level)): level for level in self.levels}
+        spellings = {normalize_name(str(level)): level for level in self.levels}
         for value, count in found:
-            level = spellings.setdefault(fold(str(value)), value)
+            level = spellings.setdefault(normalize_name(str(value)), value)
             if level in self.levels or len(self.levels) < MAX_LEVELS:
                 self.levels[level] = self.levels.get(level, 0.0) + count / total
 
@@ -52,7 +52,9 @@ class LevelShares:
 
 def in_order(levels: Mapping[Label, float]) -> tuple[Label, ...]:
     return tuple(
-        sorted(levels, key=lambda v: (1, 0, fold(v)) if isinstance(v, str) else (0, v, ""))
+        sorted(
+            levels, key=lambda v: (1, 0, normalize_name(v)) if isinstance(v, str) else (0, v, "")
+        )
     )
 
 
@@ -61,7 +63,7 @@ def learn_types(
 ) -> tuple[dict[int, Column], dict[int, LevelShares]]:
     """Settle each column's type, or only its decimal mark or date order where the type is given."""
     indices = list(columns)
-    survey = pace.discover(Survey(indices), question, len(indices), "column types and levels")
+    survey = pace.discover(TypeCounts(indices), question, len(indices), "column types and levels")
     deviation = survey.bins.deviation
     described: dict[int, Column] = {}
     shares: dict[int, LevelShares] = {}
@@ -74,8 +76,8 @@ def learn_types(
         elif isinstance(column, Categorical):
             shares[index] = LevelShares()
             shares[index].add(named, pace.rows)
-            if forms[Form.MISSING] > 4 * deviation:
-                shares[index].empty = forms[Form.MISSING] / pace.rows
+            if forms[CellType.MISSING] > 4 * deviation:
+                shares[index].empty = forms[CellType.MISSING] / pace.rows
         described[index] = column
     return described, shares
 
@@ -83,11 +85,11 @@ def learn_types(
 def _type_of(
     pace: Pace, index: int, forms: Floats, deviation: float, named: list[tuple[Label, float]]
 ) -> Column:
-    present = pace.rows - forms[Form.MISSING] * (forms[Form.MISSING] > _EVIDENT * deviation)
-    candidates: list[tuple[list[Form], Column]] = [
+    present = pace.rows - forms[CellType.MISSING] * (forms[CellType.MISSING] > _EVIDENT * deviation)
+    candidates: list[tuple[list[CellType], Column]] = [
         (_NUMBERS, Numeric()),
         (_DATES, Date()),
-        ([Form.TRUE, Form.FALSE], Boolean()),
+        ([CellType.TRUE, CellType.FALSE], Boolean()),
     ]
     group, column = max(candidates, key=lambda candidate: forms[candidate[0]].sum())
     count, noise = forms[group].sum(), deviation * math.sqrt(len(group))
@@ -111,9 +113,9 @@ def _evident(first: float, second: float, deviation: float) -> bool | None:
 
 def _decimal_mark(pace: Pace, index: int, forms: Floats, deviation: float) -> Literal[".", ","]:
     dialect = pace.header.dialect
-    point = _evident(forms[Form.NUMBER_POINT], forms[Form.NUMBER_COMMA], deviation)
+    point = _evident(forms[CellType.NUMBER_POINT], forms[CellType.NUMBER_COMMA], deviation)
     mark = dialect.decimal or (dialect.decimal_hint if point is None else "." if point else ",")
-    if mark is None and forms[Form.NUMBER_EITHER] > 5 * deviation:
+    if mark is None and forms[CellType.NUMBER_EITHER] > 5 * deviation:
         raise InputError(
             f"column {pace.header.names[index]!r} holds numbers such as 1.234 or 1,234, which can "
             "be read two ways; give the decimal mark with --decimal, or in the schema"
@@ -124,8 +126,10 @@ def _decimal_mark(pace: Pace, index: int, forms: Floats, deviation: float) -> Li
 def _day_first(pace: Pace, index: int, forms: Floats, deviation: float) -> bool:
     day_first = pace.header.dialect.day_first
     if day_first is None:
-        day_first = _evident(forms[Form.DATE_DAY_FIRST], forms[Form.DATE_MONTH_FIRST], deviation)
-    if day_first is None and forms[Form.DATE_EITHER] > 5 * deviation:
+        day_first = _evident(
+            forms[CellType.DATE_DAY_FIRST], forms[CellType.DATE_MONTH_FIRST], deviation
+        )
+    if day_first is None and forms[CellType.DATE_EITHER] > 5 * deviation:
         raise InputError(
             f"column {pace.header.names[index]!r} holds dates such as 01/02/2024, which can be "
             "read two ways; give the order with --date-order, or day_first in the schema"

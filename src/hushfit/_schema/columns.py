@@ -73,7 +73,7 @@ class Ignore(_Column, frozen=True, tag="ignore"):
 
 
 Column = Numeric | Date | Boolean | Categorical | Ignore
-Measure = Numeric | Date | Boolean
+NumericColumn = Numeric | Date | Boolean
 
 
 def days(moment: datetime.date) -> float:
@@ -145,7 +145,7 @@ def checked_column(place: str, column: object) -> Column:
     if isinstance(column, Categorical) and column.levels is not None:
         levels = labels(f"the levels of {place}", column.levels)
         return msgspec.structs.replace(column, levels=levels)
-    return _checked_measure(place, column) if isinstance(column, Measure) else column
+    return _checked_measure(place, column) if isinstance(column, NumericColumn) else column
 
 
 def _day_count(value: object) -> float:
@@ -158,7 +158,7 @@ def _day_count(value: object) -> float:
     return days(value) if isinstance(value, datetime.date) and value == value else as_float(value)
 
 
-def _checked_measure(place: str, column: Measure) -> Measure:
+def _checked_measure(place: str, column: NumericColumn) -> NumericColumn:
     figures: dict[str, float] = {}
     for name in ("lower", "upper", "mean", "spread"):
         value = getattr(column, name, None)

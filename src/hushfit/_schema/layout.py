@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hushfit._schema.columns import Boolean, Categorical, Column, Date, Label, Measure
+from hushfit._schema.columns import Boolean, Categorical, Column, Date, Label, NumericColumn
 from hushfit._utils.arrays import Floats
 
 LARGEST_CELL = 2**15 - 1  # an encoded cell is an int16
 UNIT_CELL = 2**12  # the cell of an intercept or indicator
 
 
-class Reading(NamedTuple):
+class ParseOptions(NamedTuple):
     """How the cells of one column become numbers."""
 
     column: int
@@ -23,12 +23,12 @@ class Reading(NamedTuple):
     day_first: bool = False
 
 
-def reading_of(column: int, described: Measure) -> Reading:
+def reading_of(column: int, described: NumericColumn) -> ParseOptions:
     if isinstance(described, Boolean):
-        return Reading(column, "boolean")
+        return ParseOptions(column, "boolean")
     if isinstance(described, Date):
-        return Reading(column, "date", day_first=bool(described.day_first))
-    return Reading(column, "number", decimal=described.decimal or ".")
+        return ParseOptions(column, "date", day_first=bool(described.day_first))
+    return ParseOptions(column, "number", decimal=described.decimal or ".")
 
 
 class Scale(NamedTuple):
@@ -48,7 +48,7 @@ class Scale(NamedTuple):
         return self._replace(mean=0.0, spread=math.hypot(self.mean, self.spread))
 
 
-def scale_of(described: Measure) -> Scale:
+def scale_of(described: NumericColumn) -> Scale:
     if isinstance(described, Boolean):
         share = 0.5 if described.mean is None else described.mean
         return Scale(0.0, 1.0, share, math.sqrt(max(share * (1 - share), 1e-3)))
@@ -80,7 +80,7 @@ class Layout:
     With `sparse`, the measures are stored by their non-zero entries and come after the intercept.
     """
 
-    readings: tuple[Reading, ...]
+    readings: tuple[ParseOptions, ...]
     scales: tuple[Scale, ...]
     flagged: tuple[int, ...]  # positions in `readings` of the measures with a missing-value flag
     categories: tuple[Levels, ...]
@@ -94,14 +94,16 @@ class Layout:
         cls, columns: Sequence[tuple[int, str, Column]], *, intercept: bool, sparse: bool = False
     ) -> "Layout":
         """Lay out (position in the table, name, description) triples."""
-        measures = [(index, entry) for index, _, entry in columns if isinstance(entry, Measure)]
+        measures = [
+            (index, entry) for index, _, entry in columns if isinstance(entry, NumericColumn)
+        ]
         flagged = tuple(k for k, (_, entry) in enumerate(measures) if entry.missing)
         next_measure = int(intercept and sparse)
         next_flag = len(measures) + intercept
         next_level = next_flag + len(flagged)
         features, categories, scales = [], [], []
         for index, name, entry in columns:
-            if isinstance(entry, Measure):
+            if isinstance(entry, NumericColumn):
                 scale = scale_of(entry)
                 scales.append(scale if intercept else scale.uncentred())
                 features.append(Feature(index, name, next_measure, scales[-1]))
@@ -153,6 +155,6 @@ class Target(NamedTuple):
 
     column: int
     classes: tuple[Label, ...] | None = None
-    reading: Reading | None = None
+    reading: ParseOptions | None = None
     scale: Scale | None = None
     class_weights: tuple[float, ...] | None = None  # each in [0, 1]

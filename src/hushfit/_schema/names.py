@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Sequence
 
-from hushfit._schema.text import PADDING, fold
+from hushfit._schema.text import PADDING, normalize_name
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_COLUMNS
 from hushfit.exceptions import InputError
 
@@ -19,10 +19,10 @@ def match_columns(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
         return list(wanted)
     folded: dict[str, list[str]] = {}
     for name in names:
-        folded.setdefault(fold(name), []).append(name)
+        folded.setdefault(normalize_name(name), []).append(name)
     matched = []
     for name in wanted:
-        found = [name] if name in exact else folded.get(fold(name), [])
+        found = [name] if name in exact else folded.get(normalize_name(name), [])
         if not found:
             raise InputError(f"the table has no column {name!r}; {advice(name, names)}")
         if len(found) > 1:
@@ -33,8 +33,8 @@ def match_columns(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
 
 
 def advice(missing: str, names: Sequence[str]) -> str:
-    folded = {fold(name): name for name in names}
-    near = difflib.get_close_matches(fold(missing), folded, cutoff=0.7)
+    folded = {normalize_name(name): name for name in names}
+    near = difflib.get_close_matches(normalize_name(missing), folded, cutoff=0.7)
     if near:
         return f"did you mean {' or '.join(repr(folded[key]) for key in near)}?"
     return "check the spelling ('hushfit check' lists the columns)"

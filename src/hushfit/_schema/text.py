@@ -11,7 +11,7 @@ PADDING = (
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 
 
-class Form(enum.IntEnum):
+class CellType(enum.IntEnum):
     """The form of one cell, judged without looking at any other."""
 
     MISSING = 0
@@ -29,7 +29,7 @@ class Form(enum.IntEnum):
     WORD = 12
 
 
-def fold(word: str) -> str:
+def normalize_name(word: str) -> str:
     """The key by which levels, labels and headers match despite case, padding and Unicode form."""
     if word.isascii():
         return " ".join(word.lower().strip(PADDING).split())

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hushfit._core.queries import Metric, Point
+from hushfit._core.queries import Point, Preconditioner
 from hushfit._core.spec import Privacy
 from hushfit._data.sources import Table
 from hushfit._estimators.base import LinearModel, RandomState
@@ -18,7 +18,7 @@ from hushfit._pipeline.fit import target_of
 from hushfit._pipeline.weights import table_with_units
 from hushfit._schema.layout import Layout, Target
 from hushfit._utils.deferred_warnings import keeps_result
-from hushfit.evaluation._metrics import METRICS, Examiner
+from hushfit.evaluation._metrics import METRICS, Evaluator
 from hushfit.evaluation._results import Evaluation
 from hushfit.exceptions import InputError
 from hushfit.losses import Hinge, Logistic, Loss, Multinomial, Poisson, Squared
@@ -101,7 +101,7 @@ def examine(estimator: LinearModel, table: Table, privacy: Privacy, metrics: obj
     purpose = f"evaluation of {model.estimator} of {model.target}"
     with privacy.open(table, privacy.budget(), purpose) as curator:
         curator.encode(layout, target)
-        examiner = Examiner(curator, point, Metric.identity(layout.steps()))
+        examiner = Evaluator(curator, point, Preconditioner.identity(layout.steps()))
         unit = 1 / (_COUNT_COST + math.fsum(METRICS[name].cost for name in names))
         examiner.count(_COUNT_COST * unit)
         found = {name: METRICS[name].take(examiner, METRICS[name].cost * unit) for name in names}
@@ -110,7 +110,9 @@ def examine(estimator: LinearModel, table: Table, privacy: Privacy, metrics: obj
             scores={name: score.value * spread * spread for name, score in found.items()},
             noise={name: float(score.noise) * spread * spread for name, score in found.items()},
             calibration_bins=found["calibration"].bins if "calibration" in found else (),
-            rows=round(examiner.rows * (table.weighing.cap if table.weighing else 1.0), 1),
+            rows=round(
+                examiner.rows * (table.weight_column.cap if table.weight_column else 1.0), 1
+            ),
             receipt=curator.receipt(),
         )
 

@@ -10,7 +10,7 @@ import numpy as np
 from hushfit._budgeting.histograms import edges_round, top_of
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import Noisy
-from hushfit._core.queries import Metric, Point
+from hushfit._core.queries import Point, Preconditioner
 from hushfit._core.queries.performance import Quantity, Tabulation
 from hushfit.evaluation._results import CalibrationBin
 
@@ -26,12 +26,12 @@ class Score(NamedTuple):
 
 
 @dataclasses.dataclass
-class Examiner:
+class Evaluator:
     """Asks about one model. `size` is a noisy count of the rows that have a target."""
 
     curator: Curator
     point: Point
-    metric: Metric
+    metric: Preconditioner
     size: Noisy = dataclasses.field(init=False)
 
     def ask(self, share: float, purpose: str, *sums: Quantity, **options: Any) -> Noisy:
@@ -50,14 +50,14 @@ class Examiner:
         return Score(mean, math.hypot(total.deviation, mean * self.size.deviation) / self.rows)
 
 
-def _accuracy(examiner: Examiner, share: float) -> Score:
+def _accuracy(examiner: Evaluator, share: float) -> Score:
     counts = examiner.ask(share, "accuracy", "one", by="correct", edges=(0.5,))
     wrong, right = np.maximum(counts.value[0], 0) + 1e-9
     total, accuracy = max(wrong + right, counts.deviation), right / (wrong + right)
     return Score(float(accuracy), math.hypot(accuracy, 1 - accuracy) * counts.deviation / total)
 
 
-def _capped_mean(examiner: Examiner, share: float, quantity: Quantity) -> Score:
+def _capped_mean(examiner: Evaluator, share: float, quantity: Quantity) -> Score:
     """The cap lies beyond all the rows that a noisy histogram shows."""
     edges, name = edges_round(1.0, 16, 10), quantity.replace("_", " ")
     look = examiner.ask(_LOOK * share, f"sizes of the {name}", "one", by=quantity, edges=(*edges,))
@@ -72,7 +72,7 @@ def _capped_mean(examiner: Examiner, share: float, quantity: Quantity) -> Score:
     return examiner.mean(examiner.ask((1 - _LOOK) * share, name, quantity, cap=cap), cap)
 
 
-def _auc(examiner: Examiner, share: float) -> Score:
+def _auc(examiner: Evaluator, share: float) -> Score:
     """From each class's counts between quantiles of the margin. A shared bin counts as a tie."""
     look = examiner.ask(
         0.15 * share, "sizes of margins", "one", by="margin", edges=(*_MARGIN_EDGES,)
@@ -91,7 +91,7 @@ def _auc(examiner: Examiner, share: float) -> Score:
     return Score(auc, noisy.deviation * float(np.linalg.norm(slopes)))
 
 
-def _calibration(examiner: Examiner, share: float) -> Score:
+def _calibration(examiner: Evaluator, share: float) -> Score:
     """The mean gap between chance and outcome, over bins of the chance."""
     plenty = examiner.curator.filter.share_for(0.004 * examiner.rows) < share
     ends = np.linspace(0, 1, 11 if plenty else 6)
@@ -111,7 +111,7 @@ def _calibration(examiner: Examiner, share: float) -> Score:
 
 
 class Measurement(NamedTuple):
-    take: Callable[[Examiner, float], Score]
+    take: Callable[[Evaluator, float], Score]
     cost: float  # beside the others
     higher_is_better: bool = False
 

@@ -116,7 +116,7 @@ class _Online(BaseEstimator):  # type: ignore[misc]
         table = dense(training_table(X, y))
         columns = declare(table.header, schema or Schema(), self._role, classes)
         file = None if self.state is None else StateFile(self.state)
-        return Stream.begun(table, columns, settings, privacy, file)
+        return Stream.start(table, columns, settings, privacy, file)
 
     def _follow(self, stream: Stream) -> Self:
         state, self._stream = stream.state, stream

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from hushfit._core.mechanisms.additive import Noisy
-from hushfit._core.queries import ClippedGradient, Metric, Point
+from hushfit._core.queries import ClippedGradient, Point, Preconditioner
 from hushfit._model.model import Model
 from hushfit._optim.problem import Design
 from hushfit._pipeline.fit import target_of
@@ -36,7 +36,7 @@ class Leader:
             self._loss, self._slope, self._curvature, self._reach = Squared(), _RESIDUAL_CAP, 1, 1
         design = Design.of(self.layout, None)
         order: Literal[1, 2] = 2 if settings.delta else 1
-        self._norm, self._metric = design.typical_norm, Metric.identity(design.steps, order)
+        self._norm, self._metric = design.typical_norm, Preconditioner.identity(design.steps, order)
         self.shape = self._loss.outputs, design.dimension
 
     def start(self) -> Position:

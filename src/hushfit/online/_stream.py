@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from hushfit._core.curator import Curator, open_curator
-from hushfit._core.filters import Budget, Planned
+from hushfit._core.filters import FitBudget, Planned
 from hushfit._core.mechanisms.tree import Tree
 from hushfit._core.queries import RowCount
 from hushfit._core.spec import Privacy
@@ -25,7 +25,15 @@ from hushfit._preprocess.pace import Pace
 from hushfit._receipt.lines import Release
 from hushfit._receipt.multi_answer import unpaid
 from hushfit._receipt.receipt import Receipt
-from hushfit._schema.columns import Boolean, Categorical, Column, Date, Ignore, Measure, Numeric
+from hushfit._schema.columns import (
+    Boolean,
+    Categorical,
+    Column,
+    Date,
+    Ignore,
+    Numeric,
+    NumericColumn,
+)
 from hushfit._schema.layout import Layout
 from hushfit._schema.schema import Schema
 from hushfit._utils.deferred_warnings import error_postponed
@@ -49,7 +57,7 @@ class Stream:
         self._lock, self._process = threading.Lock(), os.getpid()
 
     @classmethod
-    def begun(
+    def start(
         cls,
         table: Table,
         columns: list[Column | None],
@@ -94,7 +102,7 @@ class Stream:
             # The first batch paid for all, so this stage admits nothing that has a price.
             paid = Planned(0.0, 0.0, settings.neighbors)
             paid.plan({})
-            budget, seed = Budget(0.0, 0.0, [paid]), self._next_seed()
+            budget, seed = FitBudget(0.0, 0.0, [paid]), self._next_seed()
             with open_curator(table, budget, ledger=None, seed=seed, purpose="") as curator:
                 state = self._after(curator)
             receipt = _with_lines(model.receipt, curator.receipt().releases)
@@ -160,7 +168,7 @@ def _as_declared(column: Column | None) -> Column | None:
     """The column in full, if nothing needs to be learned of it."""
     if isinstance(column, Categorical):
         return None if column.levels is None else replace(column, missing=bool(column.missing))
-    if not isinstance(column, Measure):
+    if not isinstance(column, NumericColumn):
         return column
     ends: Any = (0.0, 1.0) if isinstance(column, Boolean) else (column.lower, column.upper)
     if None in ends:

@@ -6,9 +6,9 @@ from typing import ClassVar, Literal
 from hushfit._core.curator import Curator
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
-from hushfit.solvers._needs import Needs, Request
+from hushfit.solvers._needs import FitRequest, Needs
 
-__all__ = ["Needs", "Request", "Rule", "Solver"]
+__all__ = ["FitRequest", "Needs", "Rule", "Solver"]
 
 Rule = Literal["filter", "pure", "planned"]
 
@@ -25,7 +25,7 @@ class Solver(ABC):
         """What its proof needs, with these options."""
         return Needs()
 
-    def _obstacle(self, request: Request) -> str | None:
+    def _obstacle(self, request: FitRequest) -> str | None:
         """Why it cannot run, in words that follow its name. Extend it where `Needs` falls short."""
         return self._needs.unmet(request)
 
@@ -34,7 +34,7 @@ class Solver(ABC):
         """Whether an option is in the units of the data, which `minimize` then leaves unscaled."""
         return any(getattr(self, option, None) is not None for option in _OPTIONS_WITH_UNITS)
 
-    def _rule(self, request: Request) -> Rule:
+    def _rule(self, request: FitRequest) -> Rule:
         """How its releases are counted. With "filter" it takes what preprocessing leaves of one
         Gaussian stage (a pure one if delta is zero). Otherwise it has a stage to itself.
         """

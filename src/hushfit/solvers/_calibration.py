@@ -10,7 +10,7 @@ from hushfit._core.filters import Filter, GaussianFilter
 from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, Setting
 from hushfit.accounting import Composed, Event, Repeated, calibrate, gaussian_mu
 
-LOOK_SHARE = 0.03
+PILOT_SHARE = 0.03
 _SHORT = 1 - 1e-6  # a plan is priced again, in another order, before it runs
 
 
@@ -22,12 +22,12 @@ Step = TypeVar("Step", bound=Priced)
 
 
 def is_pure(curator: Curator) -> bool:
-    return curator.allowance.delta == 0
+    return curator.stage_budget.delta == 0
 
 
 def precision(curator: Curator, share: float = 1.0) -> float:
     """The bound on a row over the noise's deviation, if that share of the rest bought one sum."""
-    stage, kappa = curator.allowance, curator.setting.kappa
+    stage, kappa = curator.stage_budget, curator.setting.kappa
     share *= stage.left if isinstance(stage, Filter) else 1.0
     if is_pure(curator):
         return stage.epsilon * share / (kappa * math.sqrt(2))
@@ -35,10 +35,10 @@ def precision(curator: Curator, share: float = 1.0) -> float:
     return mu * math.sqrt(share) / kappa
 
 
-def look_noise(curator: Curator) -> AdditiveNoise:
-    if isinstance(curator.allowance, Filter):
-        return curator.filter.noise(LOOK_SHARE * curator.filter.left)
-    return GaussianNoise(precision(curator, LOOK_SHARE) * curator.setting.kappa)
+def pilot_noise(curator: Curator) -> AdditiveNoise:
+    if isinstance(curator.stage_budget, Filter):
+        return curator.filter.noise(PILOT_SHARE * curator.filter.left)
+    return GaussianNoise(precision(curator, PILOT_SHARE) * curator.setting.kappa)
 
 
 def full_batch_noise(curator: Curator, steps: int, look: AdditiveNoise | None) -> AdditiveNoise:
@@ -50,7 +50,7 @@ def calibrated(
     curator: Curator, make: Callable[[float], Step], steps: int, look: AdditiveNoise | None
 ) -> Step:
     """`make(noise)` at the least noise that the stage, pure or planned, can pay `steps` times."""
-    stage, setting = curator.allowance, curator.setting
+    stage, setting = curator.stage_budget, curator.setting
     least = functools.partial(calibrate, delta=stage.delta, neighbors=setting.neighbors)
 
     def all_steps(noise: float) -> Event:
@@ -70,4 +70,4 @@ def calibrated(
 
 
 def _share_for_steps(curator: Curator, look: AdditiveNoise | None) -> float:
-    return curator.filter.left * (1.0 if look is None else 1 - LOOK_SHARE)
+    return curator.filter.left * (1.0 if look is None else 1 - PILOT_SHARE)

@@ -29,7 +29,7 @@ _SET_PROPERTIES: dict[SetProperty, tuple[str, Callable[[Constraint], bool]]] = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class FitRequest:
     """What is known before the charge. A classifier's loss may yet become multinomial."""
 
     objective: Objective
@@ -53,14 +53,14 @@ class Needs:
     # The reason for a need, where it is not plain: (loss property or field name, reason).
     because: tuple[tuple[str, str], ...] = ()
 
-    def unmet(self, request: Request) -> str | None:
+    def unmet(self, request: FitRequest) -> str | None:
         """The first need that the request does not meet, in words that follow a solver's name."""
         for key, need in self._unmet(request):
             reason = dict(self.because).get(key)
             return f"needs {need}" + (f" ({reason})" if reason else "")
         return None
 
-    def _unmet(self, request: Request) -> Iterator[tuple[str, str]]:
+    def _unmet(self, request: FitRequest) -> Iterator[tuple[str, str]]:
         loss, region, header = request.objective.loss, request.objective.constraint, request.header
         for key in self.loss:
             words, holds = LOSS_PROPERTIES[key]

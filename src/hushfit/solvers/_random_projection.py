@@ -12,7 +12,7 @@ from hushfit._schema.header import Kind
 from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
 from hushfit.constraints import Box, Hull, Unconstrained
-from hushfit.solvers._base import Needs, Request, Rule, Solver
+from hushfit.solvers._base import FitRequest, Needs, Rule, Solver
 from hushfit.solvers._calibration import is_pure, precision
 from hushfit.solvers._lifting import has_vertex_list, lifted, projected, random_matrix
 from hushfit.solvers._registry import register, resolve_solver
@@ -65,7 +65,7 @@ class RandomProjection(Solver):
     def _has_units(self) -> bool:
         return self._inner._has_units
 
-    def _obstacle(self, request: Request) -> str | None:
+    def _obstacle(self, request: FitRequest) -> str | None:
         if (obstacle := _with_margin(Needs()).unmet(request)) is not None:
             return obstacle
         for asked in [self._stand_in(request), *[request] * (self.dimension is None)]:
@@ -73,10 +73,10 @@ class RandomProjection(Solver):
                 return f"runs {self._inner.name!r}, which {obstacle}"
         return None
 
-    def _rule(self, request: Request) -> Rule:
+    def _rule(self, request: FitRequest) -> Rule:
         return self._inner._rule(self._stand_in(request))
 
-    def _stand_in(self, request: Request) -> Request:
+    def _stand_in(self, request: FitRequest) -> FitRequest:
         """A request of the kind that the inner solver will meet, before the matrix is known."""
         header, objective = request.header, request.objective
         width = min(self.dimension or header.width, 4 * _MOST_DIMENSIONS)

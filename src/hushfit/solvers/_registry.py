@@ -2,7 +2,7 @@
 
 from hushfit.exceptions import InputError
 from hushfit.solvers._auto import Auto
-from hushfit.solvers._base import Request, Solver
+from hushfit.solvers._base import FitRequest, Solver
 from hushfit.solvers._erm.exponential import Exponential
 from hushfit.solvers._erm.objective import ObjectivePerturbation
 from hushfit.solvers._erm.output import OutputPerturbation
@@ -48,12 +48,12 @@ def resolve_solver(solver: object) -> Solver:
     raise InputError(f"solver must be a Solver or one of {', '.join(SOLVERS)}, not {solver!r}")
 
 
-def able_solvers(request: Request) -> list[str]:
+def able_solvers(request: FitRequest) -> list[str]:
     """The names that, by themselves, would take this request."""
     return [name for name, kind in SOLVERS.items() if kind()._obstacle(request) is None]
 
 
-def check_request(solver: Solver, request: Request) -> None:
+def check_request(solver: Solver, request: FitRequest) -> None:
     """Refuse, before any charge, what the solver's proof does not cover."""
     if (obstacle := solver._obstacle(request)) is not None:
         able = ", ".join(able_solvers(request))

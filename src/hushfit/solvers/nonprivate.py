@@ -20,7 +20,7 @@ from hushfit.exceptions import InputError
 from hushfit.losses import Distance, Loss, resolve_loss
 from hushfit.losses._codes import NOT_COMPILED
 from hushfit.penalties import L2, Penalty
-from hushfit.solvers._gradient.steppers import Course, Euclidean
+from hushfit.solvers._gradient.steppers import Euclidean, Schedule
 from hushfit.solvers._options import averaged_steps
 
 __all__ = ["gradient_descent", "stochastic_gradient_descent"]
@@ -45,7 +45,7 @@ def gradient_descent(
     if validation.fraction("momentum", momentum) == 1:
         raise InputError("momentum must be below 1, such as 0.9")
     prox = prox_of(task.penalty, task.region, np.ones(task.start.shape[1], bool))
-    course = Course(steps, step_size, momentum, 0.0, 0.0)
+    course = Schedule(steps, step_size, momentum, 0.0, 0.0)
     stepper, total = Euclidean(task.start, prox, course, task.reach, math.inf), 0 * task.start
     for step in range(steps):
         total += stepper.step(task.gradient(stepper.ahead)) * (step >= steps - task.averaged)

@@ -17,7 +17,7 @@ _TOLERANCE = 1e-6
 _STEPS_AT_A_KINK = 400
 
 
-class MadeUp:
+class SyntheticData:
     """The true weights blend three extreme points of the set. Much of a row's length lies along
     them, so that there is something to learn in any dimension.
     """

@@ -13,7 +13,7 @@ from hushfit._schema.schema import Schema
 from hushfit._utils import validation
 from hushfit.exceptions import DataWarning, InputError
 from hushfit.theory._figures import Figure
-from hushfit.theory._made_up import CLASSIFYING, MadeUp
+from hushfit.theory._made_up import CLASSIFYING, SyntheticData
 from hushfit.theory._problem import Constants, Problem
 from hushfit.theory._solvers import excess_risk
 
@@ -57,7 +57,7 @@ def simulate(problem: Problem, solver: "str | Solver" = "auto", *, repeats: int 
     schema = Schema(target=Numeric(-problem.target, problem.target) if numeric else None, rows=c.n)
     excesses = []
     for seed in range(repeats):
-        table = MadeUp(c, np.random.default_rng(seed))
+        table = SyntheticData(c, np.random.default_rng(seed))
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             found = minimize(
                 c.loss,

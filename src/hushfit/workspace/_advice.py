@@ -8,7 +8,7 @@ from hushfit._schema.domain import Axis
 from hushfit._utils import validation
 from hushfit.accounting import gaussian_mu
 from hushfit.workspace._domain import Domain, axes_of
-from hushfit.workspace._plan import Plan, default_updates, plan_for
+from hushfit.workspace._plan import WorkspacePlan, default_updates, plan_for
 
 TYPICAL_WEIGHTS = 4
 
@@ -42,7 +42,12 @@ class Advice:
 
 
 def advice_for(
-    axes: Sequence[Axis], plan: Plan, epsilon: float, delta: float, weights: int, fixed: bool
+    axes: Sequence[Axis],
+    plan: WorkspacePlan,
+    epsilon: float,
+    delta: float,
+    weights: int,
+    fixed: bool,
 ) -> Advice:
     """Compare the errors in a summed gradient, from which the number of rows cancels."""
     strength = gaussian_mu(epsilon, delta) if delta else epsilon
@@ -51,7 +56,7 @@ def advice_for(
     for _ in range(30):
         updates = plan.updates if fixed else default_updates(axes, crossover)
         run_epsilon = plan.run_epsilon * (plan.updates / updates) ** power
-        then = Plan(crossover, updates, run_epsilon, plan.pure, plan.kappa)
+        then = WorkspacePlan(crossover, updates, run_epsilon, plan.pure, plan.kappa)
         ratio = _HANDICAP * then.level(weights) * strength / (plan.kappa * spread)
         crossover = max(2, math.ceil(ratio ** (1 / power)))
     return Advice(plan.problems, int(float(f"{crossover:.2g}")))
@@ -63,7 +68,7 @@ def checked_plan(
     updates: object,
     budget: tuple[float, float],
     neighbors: validation.Neighbors,
-) -> Plan:
+) -> WorkspacePlan:
     count = validation.whole("problems", problems)
     most = default_updates(axes, count) if updates is None else validation.whole("updates", updates)
     return plan_for(count, most, *budget, neighbors)

@@ -27,7 +27,7 @@ def default_updates(axes: Sequence[Axis], problems: int) -> int:
 
 
 @dataclasses.dataclass(frozen=True)
-class Plan:
+class WorkspacePlan:
     """Each of `updates` runs of comparisons is `run_epsilon`-DP, and may end in a measurement."""
 
     problems: int
@@ -86,10 +86,12 @@ class Plan:
 @functools.lru_cache(maxsize=32)
 def plan_for(
     problems: int, updates: int, epsilon: float, delta: float, neighbors: Neighbors
-) -> Plan:
-    def at(noise: float) -> Plan:
+) -> WorkspacePlan:
+    def at(noise: float) -> WorkspacePlan:
         run_epsilon = 1 / (noise * (math.sqrt(updates) if delta else updates))
-        return Plan(problems, updates, run_epsilon, delta == 0, 2 if neighbors == "replace" else 1)
+        return WorkspacePlan(
+            problems, updates, run_epsilon, delta == 0, 2 if neighbors == "replace" else 1
+        )
 
     def whole(noise: float) -> Event:
         return Composed(tuple(Repeated(*entry) for entry in at(noise).events().items()))

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hushfit._core.mechanisms.sparse_vector import SparseVector
-from hushfit._core.queries.domain import Census, MarginalCounts, TableLookup
+from hushfit._core.queries.domain import DomainHistogram, MarginalCounts, TableLookup
 from hushfit._core.spec import Privacy
 from hushfit._data.sources import training_table
 from hushfit._ledger import Ledger
@@ -117,7 +117,7 @@ class Workspace:
 
     def _count_rows(self) -> None:
         axes = self._points.axes
-        census = self._curator.release(Census(len(axes)), self._plan.counting, "row count")
+        census = self._curator.release(DomainHistogram(len(axes)), self._plan.counting, "row count")
         inside, doubt = float(census.value[0]), _SURE * census.deviation
         self._rows = max(inside, census.deviation, 1.0)
         self._fewest_rows = inside - 2 * doubt

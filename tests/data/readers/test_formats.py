@@ -216,7 +216,7 @@ class Letters(TableFile):
         self._cells = list(path.read_text())
         super().__init__(table_module.text_schema(["letter"]), options, "letters", True)
 
-    def _read(self, columns, oddities):
+    def _read(self, columns, parse_issues):
         return table_module.text_batches(([cell] for cell in self._cells), columns)
 
 

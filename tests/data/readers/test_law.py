@@ -33,7 +33,7 @@ from hushfit._cli.source import table_to_fit
 from hushfit._data.readers import base as table_module
 from hushfit._data.readers import byte_source, delimited, json_lines
 from hushfit._data.table.identifiers import identities
-from hushfit._schema.layout import Reading
+from hushfit._schema.layout import ParseOptions
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -201,8 +201,8 @@ FORMATS = {
 def cells_of(piece, index):
     column = piece.column(index)
     codes, forms = column.distinct()
-    readings = [Reading(index, kind) for kind in ("number", "date", "boolean")]
-    readings += [Reading(index, "number", ","), Reading(index, "date", day_first=True)]
+    readings = [ParseOptions(index, kind) for kind in ("number", "date", "boolean")]
+    readings += [ParseOptions(index, "number", ","), ParseOptions(index, "date", day_first=True)]
     with np.errstate(all="ignore"):
         numbers = [np.asarray(column.numbers(reading), float) for reading in readings]
         views = [*numbers, forms[codes], column.hashes()[codes], identities(index, piece, 0)]

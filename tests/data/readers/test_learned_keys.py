@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 import hushfit as hf
 from hushfit._cli.main import main
-from hushfit._core.queries.base import VOTE
+from hushfit._core.queries.base import ONE
 from hushfit._core.queries.keys import NewKeys
 from hushfit._data.columns.keys import KeyColumn
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 from hushfit.audit import replay
 
 pytestmark = pytest.mark.filterwarnings("default::hushfit._errors.DataWarning")
@@ -168,11 +168,11 @@ KEY_LISTS = st.lists(st.sampled_from("abcdefg"), unique=True)
 def test_a_row_moves_the_counts_by_its_weight_at_most(others, own, known, weight):
     def counts(rows, weights):
         column = KeyColumn(pa.array(rows, pa.list_(pa.string())))
-        cells = Cells(len(rows), lambda _: column, weights=np.array(weights))
+        cells = RawBatch(len(rows), lambda _: column, weights=np.array(weights))
         tally = NewKeys((0,), tuple(known)).partial(cells)
         return tally.named + collections.Counter(bin=int(tally.bins[0]))
 
     ones = [1.0] * len(others)
     change = counts([*others, own], [*ones, weight])
     change.subtract(counts(others, ones))
-    assert weight * VOTE - 3 <= np.linalg.norm([*change.values()]) <= weight * VOTE * (1 + 1e-12)
+    assert weight * ONE - 3 <= np.linalg.norm([*change.values()]) <= weight * ONE * (1 + 1e-12)

@@ -14,7 +14,7 @@ import hushfit as hf
 from hushfit._core import queries
 from hushfit._data.columns import from_numpy
 from hushfit._data.sources.memory import training_table
-from hushfit._schema.layout import Reading
+from hushfit._schema.layout import ParseOptions
 
 ROWS = 3000
 RNG = np.random.default_rng(0)
@@ -174,12 +174,12 @@ def as_table(column):
 )
 @pytest.mark.filterwarnings("error", "ignore::hushfit.DataWarning")
 def test_no_cell_raises_or_warns_however_its_column_is_declared(column):
-    readings = [Reading(0, kind) for kind in ("number", "date", "boolean")]
+    readings = [ParseOptions(0, kind) for kind in ("number", "date", "boolean")]
     for rows in (4, 0):
         parts = training_table(as_table(column[:rows])).open()
         for query in (
             queries.Magnitudes(readings, pooled=False),
-            queries.Survey([0]),
+            queries.TypeCounts([0]),
             queries.ClassCounts(0, ("a", 1)),
             queries.NewLevels([0], [()], [False], 1.0),
         ):
@@ -191,7 +191,7 @@ def test_no_cell_raises_or_warns_however_its_column_is_declared(column):
 @pytest.mark.parametrize("unit", ["Y", "M", "W", "D", "h", "10s", "ns"])
 def test_numpy_dates_of_any_unit_are_days(unit):
     cells = np.array(["1981-01-01", "NaT"], f"M8[{unit}]")
-    np.testing.assert_allclose(from_numpy(cells).numbers(Reading(0, "date")), [4018, np.nan])
+    np.testing.assert_allclose(from_numpy(cells).numbers(ParseOptions(0, "date")), [4018, np.nan])
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import hushfit as hf
 from hushfit._data.sources.memory import training_table
 from hushfit._data.table.identifiers import identities
 from hushfit._data.table.matching import Matcher
-from hushfit._schema.layout import Reading
+from hushfit._schema.layout import ParseOptions
 from hushfit.evaluation import evaluate
 from hushfit.online import OnlineLinearRegression
 from hushfit.workspace import Workspace
@@ -45,7 +45,7 @@ DOSES = [Decimal("0.35"), Decimal("0.70"), Decimal("1.15"), Decimal(10**18), Dec
 def test_decimals_are_their_own_levels(column):
     read, levels = cells_of(column).column(1), [0.35, 0.7, 1.15, 10**18, 10**18 + 1]
     assert list(read.values(read.distinct()[0])) == levels
-    assert read.numbers(Reading(1, decimal=",")).tolist() == list(map(float, DOSES))
+    assert read.numbers(ParseOptions(1, decimal=",")).tolist() == list(map(float, DOSES))
     # Earlier models hold the levels as Arrow rounded them, or as text.
     for first in ([0.35000000000000003, 0.7000000000000001], ["0.35", "0.70"]):
         assert Matcher((*first, *levels[2:])).positions(read).tolist() == [0, 1, 2, 3, 4]
@@ -107,7 +107,7 @@ def test_one_identifier_is_one_person_in_every_dtype():
     ],
 )
 def test_dates_times_and_durations_are_days(column, kind, days):
-    assert cells_of(column).column(1).numbers(Reading(1, kind)).tolist() == [days]
+    assert cells_of(column).column(1).numbers(ParseOptions(1, kind)).tolist() == [days]
 
 
 def test_a_time_keeps_its_text_as_a_level():

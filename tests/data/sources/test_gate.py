@@ -15,8 +15,8 @@ from typed_columns import COLUMNS, OBJECTS, table_of
 from hushfit._core.queries.contributions import bounded
 from hushfit._data.sources.memory import matching_table, training_table
 from hushfit._data.table.identifiers import identities
-from hushfit._schema.layout import Reading
-from hushfit._schema.text import Form
+from hushfit._schema.layout import ParseOptions
+from hushfit._schema.text import CellType
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -29,11 +29,11 @@ def cells_read(index, cells, _number):
     """All that a query can learn of each cell of a column, as text so that NaN equals NaN."""
     column = cells.column(index)
     codes, forms = column.distinct()
-    readable = np.flatnonzero(forms != Form.UNREADABLE)
+    readable = np.flatnonzero(forms != CellType.UNREADABLE)
     values = dict(zip(readable.tolist(), column.values(readable), strict=True))
     hashes = column.hashes()
     labels = [(forms[k], values.get(k), k in values and hashes[k]) for k in codes.tolist()]
-    numbers = [column.numbers(Reading(index, **style)) for style in STYLES]
+    numbers = [column.numbers(ParseOptions(index, **style)) for style in STYLES]
     people = identities(index, cells, 0).tolist()
     rows = zip(labels, people, cells.weights, *numbers, strict=True)
     return list(map(repr, rows))
@@ -146,7 +146,7 @@ def test_a_sparse_matrix_obeys_the_law(store, long):
         starts = np.cumsum([0, *map(len, rows)])
         stored = (entries[:, 1], entries[:, 0].astype(int), starts)
         table = training_table(scipy.sparse.csr_array(stored, (len(rows), 3)).asformat(store))
-        pieces = table.open().map(lambda cells, _: cells.entries([*map(Reading, range(3))]))
+        pieces = table.open().map(lambda cells, _: cells.entries([*map(ParseOptions, range(3))]))
         return {0: (table.header, [repr(row) for p in pieces for row in p.toarray().tolist()])}
 
     cancelling = [(0, value) for value in (1e300, 1.0, -1e300, 2.0) * 5]

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hushfit._core.mechanisms.additive import GaussianNoise, Setting, ThresholdedNoise
-from hushfit._core.queries import NewLevels, Survey, heavy_hitters
-from hushfit._core.queries.base import VOTE
+from hushfit._core.queries import NewLevels, TypeCounts, heavy_hitters
+from hushfit._core.queries.base import ONE
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.columns import ObjectColumn, from_arrow, from_numpy
 from hushfit._data.storage.partitions import InMemory
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 from hushfit._schema.header import Header
 from hushfit._utils.limits import MAX_LEVELS
 
@@ -27,7 +27,7 @@ def piece(values):
         column = from_arrow(pa.array(values, pa.string()))
     else:
         column = ObjectColumn(np.array(values, dtype=object))
-    return Cells(len(values), lambda _: column)
+    return RawBatch(len(values), lambda _: column)
 
 
 def new_levels(width):
@@ -41,9 +41,9 @@ def new_levels(width):
         min_size=1,
         max_size=4,
     ),
-    floor=st.sampled_from([0, VOTE // 3, VOTE, 3 * VOTE]),
+    floor=st.sampled_from([0, ONE // 3, ONE, 3 * ONE]),
     limits=st.tuples(st.sampled_from([1, 4, 64]), st.integers(0, 12), st.integers(0, 12)),
-    query=st.sampled_from([Survey([0]), new_levels(1), new_levels(5)]),
+    query=st.sampled_from([TypeCounts([0]), new_levels(1), new_levels(5)]),
 )
 def test_the_sieves_change_no_count(pieces, floor, limits, query):
     whole = query.partial(piece([value for some in pieces for value in some]))
@@ -82,14 +82,16 @@ def test_equal_values_hash_alike_in_every_kind_of_column():
 def test_a_row_that_lifts_a_value_over_the_floor_moves_it_by_one_vote_at_most(copies):
     mechanism = ThresholdedNoise(GaussianNoise(1.0), 1e-6, rows=2.5 * MAX_LEVELS)
     fewer, more = (
-        mechanism.exact(Survey([0]), InMemory([piece(["word"] * n)]), SecretSource(0)).named.total()
+        mechanism.exact(
+            TypeCounts([0]), InMemory([piece(["word"] * n)]), SecretSource(0)
+        ).named.total()
         for n in (copies, copies + 1)
     )
-    assert (more - fewer) / VOTE == [0, 0, 0.5, 1, 1, 1][copies]
+    assert (more - fewer) / ONE == [0, 0, 0.5, 1, 1, 1][copies]
 
 
 def test_a_released_count_includes_the_floor():
-    mechanism, query = ThresholdedNoise(GaussianNoise(1e3), 1e-6, 10 * MAX_LEVELS), Survey([0])
+    mechanism, query = ThresholdedNoise(GaussianNoise(1e3), 1e-6, 10 * MAX_LEVELS), TypeCounts([0])
     parts, secret = InMemory([piece(["common"] * 40 + ["rare"] * 10)]), SecretSource(0)
     answer = mechanism.randomise(query, mechanism.exact(query, parts, secret), SETTING, secret)
     assert answer.named == [[("common", pytest.approx(40, abs=0.01))]]
@@ -101,11 +103,11 @@ def test_identifiers_are_never_all_held(monkeypatch):
     monkeypatch.setattr(heavy_hitters, "_BUCKETS", 2**12)
     words = pa.array([f"id{k}x" if k % 10 else "shared" for k in range(200_000)])
     columns = [from_arrow(words[k : k + 10_000]) for k in range(0, len(words), 10_000)]
-    parts = InMemory([Cells(10_000, lambda _, column=column: column) for column in columns])
+    parts = InMemory([RawBatch(10_000, lambda _, column=column: column) for column in columns])
     columns[0].hashes()  # compiles
     tracemalloc.start()
-    tally = heavy_hitters.excess_over(200 * VOTE, Survey([0]), parts)
+    tally = heavy_hitters.excess_over(200 * ONE, TypeCounts([0]), parts)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert tally.named == {(0, "str", "shared"): 19_800 * VOTE}
+    assert tally.named == {(0, "str", "shared"): 19_800 * ONE}
     assert peak < 2 * 2**20  # naming them all takes over 25 MB

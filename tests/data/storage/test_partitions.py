@@ -12,7 +12,7 @@ import scipy.sparse
 
 import hushfit as hf
 from hushfit._core.mechanisms.additive import GaussianNoise
-from hushfit._core.queries import ClippedGradient, Curvature, Metric, Point, Query, Sizes
+from hushfit._core.queries import ClippedGradient, Curvature, Point, Preconditioner, Query, Sizes
 from hushfit._core.queries.contributions import bounded
 from hushfit._core.randomness.source import SecretSource
 from hushfit._core.spec import Privacy
@@ -58,9 +58,9 @@ def releases(X, form):
     described = [(k, f"x{k}", column) for k in range(table.header.width)]
     layout = Layout.of(described, intercept=False, sparse=table.header.sparse)
     point, steps = Point(Logistic(), WEIGHTS), layout.steps()
-    full = Metric(np.eye(4), steps)
+    full = Preconditioner(np.eye(4), steps)
     queries = [
-        ClippedGradient(point, Metric.identity(steps), 0.5, 1.0),
+        ClippedGradient(point, Preconditioner.identity(steps), 0.5, 1.0),
         ClippedGradient(point, full, 2.0, 1.0),
         Curvature(None, full, 2.0),
         Sizes(None, full, np.array([0.5])),

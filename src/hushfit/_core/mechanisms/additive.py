@@ -12,13 +12,13 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVa
 import numpy as np
 from scipy.special import ndtri
 
-from hushfit._core.queries.base import VOTE, Query
-from hushfit._core.queries.counts import OpenQuery, Tally
+from hushfit._core.queries.base import ONE, Query
+from hushfit._core.queries.counts import KeyedCounts, OpenQuery
 from hushfit._core.queries.heavy_hitters import bins_alone, excess_over
 from hushfit._core.randomness.samplers import MAX_SCALE
 from hushfit._core.randomness.source import SecretSource
 from hushfit._core.randomness.source import exact_rate as exact_rate
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._data.encoding.subset import taken
 from hushfit._data.storage.partitions import Partitions
 from hushfit._receipt.lines import Release
@@ -82,7 +82,9 @@ def _partial(query: Query, part: Any, _number: int) -> Any:
     return bins_alone(query, part) if isinstance(query, OpenQuery) else query.partial(part)
 
 
-def _sampled_partial(query: Query, rate: float, key: bytes, block: Block, number: int) -> Any:
+def _sampled_partial(
+    query: Query, rate: float, key: bytes, block: EncodedBatch, number: int
+) -> Any:
     # Keyed by the piece, so that a task that is run again draws the same sample.
     chosen = SecretSource.from_key(key, number).bernoulli(rate, block.rows)
     return query.partial(taken(block, np.flatnonzero(chosen)))
@@ -150,10 +152,10 @@ class AdditiveNoise(ABC):
         return query.finish(parts.total(task))
 
     def randomise(
-        self, query: Query, exact: Integers | Tally, setting: Setting, secret: SecretSource
+        self, query: Query, exact: Integers | KeyedCounts, setting: Setting, secret: SecretSource
     ) -> Noisy:
         # Without a threshold, a tally's own keys stay secret.
-        sums = exact.bins if isinstance(exact, Tally) else exact
+        sums = exact.bins if isinstance(exact, KeyedCounts) else exact
         noise = self.draw(self.scale(query, setting), sums.size, secret)
         return Noisy(query.decode(sums + noise.reshape(sums.shape)), self.deviation(query, setting))
 
@@ -205,7 +207,7 @@ class LaplaceNoise(AdditiveNoise):
         return secret.discrete_laplace(scale, size)
 
 
-class Discovery(NamedTuple):
+class SelectedValues(NamedTuple):
     """Noisy public bins and, for each column, the values that passed, most frequent first."""
 
     bins: Noisy
@@ -233,16 +235,16 @@ class ThresholdedNoise:
 
     @property
     def floor(self) -> int:
-        return int(min(max(self.rows, 0.0), 2.0**32) * VOTE / MAX_LEVELS)
+        return int(min(max(self.rows, 0.0), 2.0**32) * ONE / MAX_LEVELS)
 
     def threshold(self, query: OpenQuery, setting: Setting) -> int:
         keys = len(query.columns) * query.values_per_cell * setting.header.rows_per_unit
         deviations = max(0.0, -float(ndtri(self.delta / keys))) * _MARGIN
-        return VOTE + 2 + math.ceil(self.noise.scale(query, setting) * deviations)
+        return ONE + 2 + math.ceil(self.noise.scale(query, setting) * deviations)
 
     def charge(self, query: OpenQuery, setting: Setting, purpose: str) -> Release:
         line = self.noise.charge(query, setting, purpose)
-        needed = (self.floor + self.threshold(query, setting)) / VOTE
+        needed = (self.floor + self.threshold(query, setting)) / ONE
         return Release(
             purpose=purpose,
             mechanism=f"{line.mechanism} with a threshold",
@@ -258,8 +260,8 @@ class ThresholdedNoise:
         return excess_over(self.floor, query, parts)
 
     def randomise(
-        self, query: OpenQuery, exact: Tally, setting: Setting, secret: SecretSource
-    ) -> Discovery:
+        self, query: OpenQuery, exact: KeyedCounts, setting: Setting, secret: SecretSource
+    ) -> SelectedValues:
         # The draws are independent, so any order gives the same law. This one does not depend on
         # the order of the rows, and a seeded fit keeps its noise when a rare value comes or goes.
         keys = sorted(
@@ -273,4 +275,4 @@ class ThresholdedNoise:
             named[place].append((value, float(counts[index] + self.floor) * query.unit))
         for values in named:
             values.sort(key=lambda entry: (-entry[1], repr(entry[0])))
-        return Discovery(self.noise.randomise(query, exact, setting, secret), named)
+        return SelectedValues(self.noise.randomise(query, exact, setting, secret), named)

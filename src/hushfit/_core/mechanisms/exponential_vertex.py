@@ -13,10 +13,10 @@ import numpy as np
 from hushfit._core.mechanisms.additive import Setting
 from hushfit._core.queries.gradients import Point
 from hushfit._core.queries.kernels import Stored
-from hushfit._core.queries.preconditioner import Metric
+from hushfit._core.queries.preconditioner import Preconditioner
 from hushfit._core.randomness.samplers import MAX_SCALE
 from hushfit._core.randomness.source import SecretSource
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._data.storage.partitions import Partitions
 from hushfit._receipt.lines import Release
 from hushfit._utils.arrays import Floats, Integers, kernel
@@ -62,7 +62,7 @@ class VertexScores:
     """
 
     point: Point
-    metric: Metric  # only its steps are used
+    metric: Preconditioner  # only its steps are used
     clip: float
     vertices: Any
     handicaps: Floats
@@ -91,7 +91,7 @@ class VertexScores:
         terms = int(np.diff(self.vertices.indptr).max())
         return setting.kappa * _GRID + 2 * (terms + 2)
 
-    def partial(self, part: Block, _number: int = 0) -> Integers:
+    def partial(self, part: EncodedBatch, _number: int = 0) -> Integers:
         total = np.zeros(self.point.weights.shape, np.int64)
         per_cell = np.minimum(self.metric.steps / self.clip, 1e100)
         slopes = self.point.slopes(part, self.metric)
@@ -141,7 +141,9 @@ class VertexChoice:
             note="the sensitivity is that of the gap between two scores",
         )
 
-    def exact(self, query: VertexScores, parts: Partitions[Block], secret: SecretSource) -> Any:
+    def exact(
+        self, query: VertexScores, parts: Partitions[EncodedBatch], secret: SecretSource
+    ) -> Any:
         return query.finish(parts.total(query.partial))
 
     def randomise(

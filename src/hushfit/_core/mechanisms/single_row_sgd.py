@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit._core.mechanisms.additive import AdditiveNoise, Setting
-from hushfit._core.queries.base import VOTE, Query
+from hushfit._core.queries.base import ONE, Query
 from hushfit._core.randomness.source import SecretSource
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._data.encoding.subset import taken
 from hushfit._data.storage.partitions import Partitions, add_up
 from hushfit._optim.problem import Problem
@@ -39,7 +39,7 @@ def _to_grid(gradient: Floats, weight: float, clip: float, order: int, out: Inte
     for entry in gradient:
         size += abs(entry) if order == 1 else entry * entry
     size = size if order == 1 else math.sqrt(size)
-    factor = _SAFE * VOTE * weight / max(size, clip)
+    factor = _SAFE * ONE * weight / max(size, clip)
     for j in range(gradient.size):
         out[j] = int(gradient[j] * factor) if size < 1e150 else 0
 
@@ -75,14 +75,14 @@ def _walk(
         row_gradient(code, parameter, weights, features[row], targets[row], slopes, gradient)
         _to_grid(gradient, shares[row], clip, order, cells)
         for j in range(weights.size):
-            gradient[j] = (cells[j] + noise[row * weights.size + j]) * (clip / VOTE)
+            gradient[j] = (cells[j] + noise[row * weights.size + j]) * (clip / ONE)
         proximal_step(weights, gradient, sizes[row], rule)
         if row >= skipped:
             total += weights
 
 
 @dataclasses.dataclass(frozen=True)
-class Walk(Query):
+class RowSchedule(Query):
     """Steps from `problem.start`, of which the last `averaged` are averaged. As a sum, it is the
     clipped gradient at the start. Step t has the size min(first_size / t**decay, 1 / (curving t)).
     """
@@ -96,7 +96,7 @@ class Walk(Query):
     decay: float
     curving: float
 
-    bound = VOTE
+    bound = ONE
 
     @property
     def size(self) -> int:
@@ -104,11 +104,11 @@ class Walk(Query):
 
     @property
     def l1_bound(self) -> float:
-        return VOTE if self.order == 1 else super().l1_bound
+        return ONE if self.order == 1 else super().l1_bound
 
     @property
     def unit(self) -> float:
-        return self.clip / VOTE
+        return self.clip / ONE
 
     @property
     def clipping(self) -> Clipping:
@@ -119,24 +119,24 @@ class Walk(Query):
     def at_once(self) -> int:
         return max(1, _ENTRIES_AT_ONCE // self.size)
 
-    def unpacked(self, block: Block, rows: Integers) -> tuple[Floats, Floats, Floats]:
+    def unpacked(self, block: EncodedBatch, rows: Integers) -> tuple[Floats, Floats, Floats]:
         some = taken(block, rows)
         return some.features(self.problem.design.steps).toarray(), some.targets, some.weights
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         runs = np.array_split(np.arange(part.rows), part.rows // self.at_once + 1)
         start = self.problem.start.flatten()
         return add_up(_sum(self.unpacked(part, run), start, self.clipping) for run in runs)
 
 
 class _Held(NamedTuple):
-    parts: Partitions[Block]
+    parts: Partitions[EncodedBatch]
     first_sum: Integers  # lets an audit hold the clipping to its charge
 
 
 @dataclasses.dataclass(frozen=True)
 class OneRowSteps:
-    """`noise` on one of `population` rows, at each step of a `Walk`."""
+    """`noise` on one of `population` rows, at each step of a `RowSchedule`."""
 
     noise: AdditiveNoise
     population: int
@@ -147,7 +147,7 @@ class OneRowSteps:
             raise AssertionError("one row is drawn from a public number of rows")
         return FixedSizeSampled(self.noise._step_event(setting.kappa), 1, self.population)
 
-    def charge(self, query: Walk, setting: Setting, purpose: str) -> Release:
+    def charge(self, query: RowSchedule, setting: Setting, purpose: str) -> Release:
         line = self.noise.charge(query, setting, purpose)
         return Release(
             purpose=purpose,
@@ -157,15 +157,19 @@ class OneRowSteps:
             event=Repeated(self.event(setting), query.steps),
         )
 
-    def exact(self, query: Walk, parts: Partitions[Block], secret: SecretSource) -> _Held:
+    def exact(
+        self, query: RowSchedule, parts: Partitions[EncodedBatch], secret: SecretSource
+    ) -> _Held:
         return _Held(parts, self.noise.exact(query, parts, secret))
 
-    def distance_ratio(self, query: Walk, first: _Held, second: _Held, setting: Setting) -> float:
+    def distance_ratio(
+        self, query: RowSchedule, first: _Held, second: _Held, setting: Setting
+    ) -> float:
         distance = np.linalg.norm(first.first_sum - second.first_sum, self.noise._norm)
         return float(distance) / query.sensitivity(setting.neighbors, self.noise._norm)
 
     def randomise(
-        self, query: Walk, exact: _Held, setting: Setting, secret: SecretSource
+        self, query: RowSchedule, exact: _Held, setting: Setting, secret: SecretSource
     ) -> Floats:
         problem, scale = query.problem, self.noise.scale(query, setting)
         region, penalty = problem.objective.constraint, problem.objective.penalty
@@ -184,7 +188,7 @@ class OneRowSteps:
 
 
 def _gathered(
-    query: Walk, parts: Partitions[Block], chosen: Integers
+    query: RowSchedule, parts: Partitions[EncodedBatch], chosen: Integers
 ) -> tuple[Floats, Floats, Floats]:
     """The rows of these numbers, read one piece at a time. A number past the last has no weight."""
     features = np.zeros((len(chosen), query.problem.design.dimension))

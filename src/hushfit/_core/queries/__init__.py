@@ -1,11 +1,11 @@
 """The questions that can be put to a curator. Building one needs public values only."""
 
 from hushfit._core.queries.base import Query
-from hushfit._core.queries.counts import ClassCounts, NewLevels, RowCount, Survey
-from hushfit._core.queries.curvature import Curvature, Response, Stiffness
+from hushfit._core.queries.counts import ClassCounts, NewLevels, RowCount, TypeCounts
+from hushfit._core.queries.curvature import Curvature, MeanCurvature, WorkingWeights
 from hushfit._core.queries.gradients import AbsoluteSum, ClippedGradient, Point, Sizes
 from hushfit._core.queries.histograms import GridCounts, Magnitudes
-from hushfit._core.queries.preconditioner import MOST_MIXED_FEATURES, Metric
+from hushfit._core.queries.preconditioner import MOST_MIXED_FEATURES, Preconditioner
 
 __all__ = [
     "MOST_MIXED_FEATURES",
@@ -15,13 +15,13 @@ __all__ = [
     "Curvature",
     "GridCounts",
     "Magnitudes",
-    "Metric",
+    "MeanCurvature",
     "NewLevels",
     "Point",
+    "Preconditioner",
     "Query",
-    "Response",
     "RowCount",
     "Sizes",
-    "Stiffness",
-    "Survey",
+    "TypeCounts",
+    "WorkingWeights",
 ]

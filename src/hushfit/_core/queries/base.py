@@ -9,7 +9,7 @@ import numpy as np
 from hushfit._utils.arrays import Floats, Integers
 from hushfit._utils.validation import Neighbors
 
-VOTE = 2**24  # a whole row, in a count. Every sum fits an int64 for fewer than 2**32 rows.
+ONE = 2**24  # a whole row, in a count. Every sum fits an int64 for fewer than 2**32 rows.
 
 
 class Query(ABC):
@@ -20,7 +20,7 @@ class Query(ABC):
 
     reads: ClassVar[Literal["cells", "rows", "counts"]] = "rows"
     # Two rows' vectors never point apart, so replacing one moves the sum by sqrt(2) bounds, not 2.
-    acute: ClassVar[bool] = False
+    nonnegative_inner_products: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -38,7 +38,7 @@ class Query(ABC):
     @property
     def unit(self) -> float:
         """What one step of the integer grid stands for."""
-        return 1 / VOTE
+        return 1 / ONE
 
     @abstractmethod
     def partial(self, part: Any) -> Any:
@@ -54,7 +54,7 @@ class Query(ABC):
             return self.l1_bound * (2 if neighbors == "replace" else 1)
         if neighbors == "add_remove":
             return self.bound
-        return self.bound * (math.sqrt(2) if self.acute else 2)
+        return self.bound * (math.sqrt(2) if self.nonnegative_inner_products else 2)
 
     def decode(self, noisy: Integers) -> Floats:
         return np.asarray(noisy * self.unit, dtype=np.float64)

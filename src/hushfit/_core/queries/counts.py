@@ -15,20 +15,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from hushfit._core.queries.base import VOTE, Query
+from hushfit._core.queries.base import ONE, Query
 from hushfit._data.columns import RawColumn
 from hushfit._data.table.matching import EMPTY, OTHER, Matcher
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 from hushfit._schema.columns import Label
-from hushfit._schema.text import Form
+from hushfit._schema.text import CellType
 from hushfit._utils.arrays import Array, Floats, Integers
 
 # The column's place in the query, the type's name (since True == 1), and the value.
 Key = tuple[int, str, Label]
 
 
-def votes_of(weights: Floats) -> Integers:
-    return (weights * VOTE).astype(np.int64)
+def fixed_point(weights: Floats) -> Integers:
+    return (weights * ONE).astype(np.int64)
 
 
 def _count(codes: Array, votes: Array, size: int) -> Integers:
@@ -40,12 +40,12 @@ class RowCount(Query):
     """Claim: a row adds its weight, which is one at most."""
 
     reads = "cells"
-    acute = True
-    bound = VOTE
+    nonnegative_inner_products = True
+    bound = ONE
     size = 1
 
-    def partial(self, part: Cells) -> Integers:
-        return np.array([votes_of(part.weights).sum()])
+    def partial(self, part: RawBatch) -> Integers:
+        return np.array([fixed_point(part.weights).sum()])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,33 +56,33 @@ class ClassCounts(Query):
     classes: tuple[Label, ...]
 
     reads = "cells"
-    acute = True
-    bound = VOTE
-    l1_bound = VOTE
+    nonnegative_inner_products = True
+    bound = ONE
+    l1_bound = ONE
 
     @property
     def size(self) -> int:
         return len(self.classes) + 1
 
-    def partial(self, part: Cells) -> Integers:
+    def partial(self, part: RawBatch) -> Integers:
         positions = Matcher(self.classes).positions(part.column(self.column))
         bins = np.where(positions < 0, len(self.classes), positions)
-        return _count(bins, votes_of(part.weights), self.size)
+        return _count(bins, fixed_point(part.weights), self.size)
 
 
 @dataclasses.dataclass(frozen=True)
-class Tally:
+class KeyedCounts:
     """Counts in public bins, and counts of values that the rows themselves brought."""
 
     bins: Integers
     named: collections.Counter[Key]
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.bins + other.bins, self.named + other.named)
+    def __add__(self, other: "KeyedCounts") -> "KeyedCounts":
+        return KeyedCounts(self.bins + other.bins, self.named + other.named)
 
-    def __iadd__(self, other: "Tally") -> "Tally":
+    def __iadd__(self, other: "KeyedCounts") -> "KeyedCounts":
         self.named.update(other.named)
-        return Tally(self.bins + other.bins, self.named)
+        return KeyedCounts(self.bins + other.bins, self.named)
 
 
 def name_values(
@@ -100,25 +100,25 @@ class OpenQuery(Query):
     """
 
     reads = "cells"
-    acute = True
+    nonnegative_inner_products = True
     values_per_cell: ClassVar[int] = 1
     columns: Sequence[int]
 
     @abstractmethod
-    def ballots(self, part: Cells) -> tuple[Integers, list[Integers]]:
+    def contributions(self, part: RawBatch) -> tuple[Integers, list[Integers]]:
         """The public bins, and for each column the votes for each of its distinct values."""
 
-    def partial(self, part: Cells) -> Tally:
-        bins, ballots = self.ballots(part)
-        tally = Tally(bins, collections.Counter())
-        for place, counts in enumerate(ballots):
+    def partial(self, part: RawBatch) -> KeyedCounts:
+        bins, contributions = self.contributions(part)
+        tally = KeyedCounts(bins, collections.Counter())
+        for place, counts in enumerate(contributions):
             name_values(tally.named, place, part.column(self.columns[place]), counts)
         return tally
 
 
 @dataclasses.dataclass(frozen=True)
-class Survey(OpenQuery):
-    """For each text column, how many cells have each `Form`; a word counts under its own name.
+class TypeCounts(OpenQuery):
+    """For each text column, how many cells have each `CellType`; a word counts under its own name.
 
     Claim: a row casts one vote in each of k columns, so its L2 norm is sqrt(k) votes.
     """
@@ -127,25 +127,25 @@ class Survey(OpenQuery):
 
     @property
     def bound(self) -> float:
-        return VOTE * math.sqrt(len(self.columns))
+        return ONE * math.sqrt(len(self.columns))
 
     @property
     def l1_bound(self) -> float:
-        return VOTE * len(self.columns)
+        return ONE * len(self.columns)
 
     @property
     def size(self) -> int:
-        return len(self.columns) * int(Form.WORD)
+        return len(self.columns) * int(CellType.WORD)
 
-    def ballots(self, part: Cells) -> tuple[Integers, list[Integers]]:
-        votes = votes_of(part.weights).astype(np.float64)
-        bins, ballots = np.zeros((len(self.columns), Form.WORD), np.int64), []
+    def contributions(self, part: RawBatch) -> tuple[Integers, list[Integers]]:
+        votes = fixed_point(part.weights).astype(np.float64)
+        bins, contributions = np.zeros((len(self.columns), CellType.WORD), np.int64), []
         for place, index in enumerate(self.columns):
             codes, forms = part.column(index).distinct()
             counts = _count(codes, votes, len(forms))
-            bins[place] = _count(forms, counts, len(Form))[: Form.WORD]
-            ballots.append(counts * (forms == Form.WORD))
-        return bins, ballots
+            bins[place] = _count(forms, counts, len(CellType))[: CellType.WORD]
+            contributions.append(counts * (forms == CellType.WORD))
+        return bins, contributions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -164,7 +164,7 @@ class NewLevels(OpenQuery):
 
     @property
     def bound(self) -> float:
-        return VOTE * math.sqrt(self.crowd)
+        return ONE * math.sqrt(self.crowd)
 
     @property
     def size(self) -> int:
@@ -178,7 +178,7 @@ class NewLevels(OpenQuery):
     def _matchers(self) -> list[Matcher]:
         return [Matcher(levels) for levels in self.known]
 
-    def ballots(self, part: Cells) -> tuple[Integers, list[Integers]]:
+    def contributions(self, part: RawBatch) -> tuple[Integers, list[Integers]]:
         columns = [part.column(index) for index in self.columns]
         is_new, is_empty = [], []
         voting = np.zeros(part.rows, np.int32)
@@ -187,14 +187,14 @@ class NewLevels(OpenQuery):
         ):
             codes, forms = column.distinct()
             positions = known.distinct_positions(column)
-            is_new.append((positions == OTHER) & (forms != Form.UNREADABLE))
+            is_new.append((positions == OTHER) & (forms != CellType.UNREADABLE))
             is_empty.append((positions == EMPTY) & (not settled))
             voting += (is_new[-1] | is_empty[-1])[codes]
         parts_of_a_vote = np.sqrt(self.crowd / np.maximum(voting, self.crowd))
-        votes = votes_of(part.weights * parts_of_a_vote).astype(np.float64)
-        bins, ballots = np.zeros(len(columns), np.int64), []
+        votes = fixed_point(part.weights * parts_of_a_vote).astype(np.float64)
+        bins, contributions = np.zeros(len(columns), np.int64), []
         for place, column in enumerate(columns):
             counts = _count(column.distinct()[0], votes, len(is_new[place]))
             bins[place] = counts[is_empty[place]].sum()
-            ballots.append(counts * is_new[place])
-        return bins, ballots
+            contributions.append(counts * is_new[place])
+        return bins, contributions

@@ -12,10 +12,10 @@ import math
 import numpy as np
 
 from hushfit._core.queries import kernels
-from hushfit._core.queries.base import VOTE, Query
+from hushfit._core.queries.base import ONE, Query
 from hushfit._core.queries.gradients import Point
-from hushfit._core.queries.preconditioner import Metric
-from hushfit._data.encoding.rows import Block
+from hushfit._core.queries.preconditioner import Preconditioner
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._data.encoding.subset import taken
 from hushfit._utils.arrays import Array, Floats, Integers
 from hushfit.losses import _kernels
@@ -28,7 +28,7 @@ _HASHED_CELLS = 8
 
 
 @dataclasses.dataclass(frozen=True)
-class Response:
+class WorkingWeights:
     """How much each row's slope changes with its margin, under the limits of a `ClippedGradient`.
 
     The change is taken over `width` to each side, so a loss with a kink has one too.
@@ -40,7 +40,7 @@ class Response:
     row_norm: float = math.inf
     even_handed: bool = False
 
-    def of(self, block: Block, metric: Metric, norms: Floats) -> Floats:
+    def of(self, block: EncodedBatch, metric: Preconditioner, norms: Floats) -> Floats:
         """One row for each row of the block, with an entry of zero or more for each margin."""
         margins = self.point.margins(block, metric)
         norms = norms[:, np.newaxis]
@@ -61,19 +61,19 @@ class Response:
 
 
 @dataclasses.dataclass(frozen=True)
-class Stiffness(Query):
+class MeanCurvature(Query):
     """The sum of the rows' responses, one for each margin.
 
     Claim: a row's responses are not negative, are clipped to the L2 norm `clip`, and are then
     rounded down.
     """
 
-    response: Response
-    metric: Metric
+    response: WorkingWeights
+    metric: Preconditioner
     clip: float
 
-    acute = True
-    bound = VOTE
+    nonnegative_inner_products = True
+    bound = ONE
 
     def __post_init__(self) -> None:
         if not 1e-100 < self.clip < 1e100:
@@ -85,16 +85,16 @@ class Stiffness(Query):
 
     @property
     def unit(self) -> float:
-        return self.clip / VOTE
+        return self.clip / ONE
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         heights = self.response.of(part, self.metric, self.metric.norms(part))
         sizes = np.sqrt(functools.reduce(np.add, (heights * heights).T))
-        kernels.scale_and_truncate(heights, part.weights * VOTE / np.maximum(sizes, self.clip))
+        kernels.scale_and_truncate(heights, part.weights * ONE / np.maximum(sizes, self.clip))
         return heights.astype(np.int64).sum(axis=0)  # type: ignore[no-any-return]
 
 
-def _hashes(block: Block) -> Array:
+def _hashes(block: EncodedBatch) -> Array:
     """Of each row's leading cells, in wrapping integers."""
     hashes = np.zeros(block.rows, np.uint32)
     for cells in block.dense[:, :_HASHED_CELLS].T:
@@ -114,12 +114,12 @@ class Curvature(Query):
     matrices have a non-negative inner product, and the weights only shrink their difference.
     """
 
-    response: Response | None
-    metric: Metric
+    response: WorkingWeights | None
+    metric: Preconditioner
     clip: float
     thinning: int = 1
 
-    acute = True
+    nonnegative_inner_products = True
     bound = _ON_DIAGONAL * _LONGEST_IMAGE**2
 
     def __post_init__(self) -> None:
@@ -134,7 +134,7 @@ class Curvature(Query):
     def unit(self) -> float:
         return self.clip / self.bound
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         if self.thinning > 1:
             part = taken(part, np.flatnonzero(_hashes(part) % self.thinning == 0))
         heights = np.ones(part.rows)

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from hushfit._core.queries.base import VOTE, Query
-from hushfit._data.encoding.rows import Block
+from hushfit._core.queries.base import ONE, Query
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Floats, Integers
 from hushfit.losses import GradientLoss
 
@@ -33,7 +33,7 @@ class ClippedOwnGradient(Query):
     clip: float
     order: int = 2
 
-    bound = VOTE
+    bound = ONE
 
     def __post_init__(self) -> None:
         if not (0 < self.clip < math.inf and self.order in (1, 2)):
@@ -45,13 +45,13 @@ class ClippedOwnGradient(Query):
 
     @property
     def l1_bound(self) -> float:
-        return VOTE if self.order == 1 else super().l1_bound
+        return ONE if self.order == 1 else super().l1_bound
 
     @property
     def unit(self) -> float:
-        return self.clip / VOTE
+        return self.clip / ONE
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         total = np.zeros(self.size, np.int64)
         features, present = part.features(self.steps), np.flatnonzero(part.weights)
         count = max(1, _ENTRIES_AT_ONCE // max(self.size, part.dimension))
@@ -59,7 +59,7 @@ class ClippedOwnGradient(Query):
             at = present[first : first + count]
             gradients = self.loss.gradients(self.weights, features[at].toarray(), part.targets[at])
             shares = self._in_clips(gradients.reshape(len(at), -1))
-            total += (shares * (part.weights[at, None] * VOTE * _SAFE)).astype(np.int64).sum(axis=0)
+            total += (shares * (part.weights[at, None] * ONE * _SAFE)).astype(np.int64).sum(axis=0)
         return total.reshape(self.weights.shape)
 
     def _in_clips(self, gradients: Floats) -> Floats:

@@ -10,9 +10,9 @@ import math
 
 import numpy as np
 
-from hushfit._core.queries.base import VOTE, Query
+from hushfit._core.queries.base import ONE, Query
 from hushfit._core.queries.kernels import Stored
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Floats, Integers, kernel
 
 _SAFE = 1 - 1e-9  # far more than the rounding of the operations on one row
@@ -36,7 +36,7 @@ def _sum_directions(
         # A row at the point adds nothing, nor does one whose squares underflow or overflow.
         if 1e-200 < length < 1e200:
             reach = max(math.sqrt(length), clip * math.sqrt(distance))
-            factor = _SAFE * VOTE * weights[row] / reach
+            factor = _SAFE * ONE * weights[row] / reach
             for j in range(point.size):
                 total[j] += int(offset[j] * factor)
     return total
@@ -57,7 +57,7 @@ class Directions(Query):
     sizes: Floats
     clip: float
 
-    bound = VOTE
+    bound = ONE
 
     @property
     def size(self) -> int:
@@ -65,9 +65,9 @@ class Directions(Query):
 
     @property
     def unit(self) -> float:
-        return self.clip / VOTE
+        return self.clip / ONE
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         return _sum_directions(
             part.stored, part.weights, self.steps, self.point, self.sizes, float(self.clip)
         )

@@ -12,13 +12,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hushfit._core.queries.base import VOTE, Query
+from hushfit._core.queries.base import ONE, Query
 from hushfit._data.storage.partitions import Partitions
 from hushfit._data.table.matching import Matcher
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 from hushfit._schema.domain import Axis, marginal
 from hushfit._schema.header import Header
-from hushfit._schema.layout import Reading
+from hushfit._schema.layout import ParseOptions
 from hushfit._utils.arrays import Array, Floats, Integers
 
 _SAFE = 1 - 1e-7  # more than the rounding in a norm
@@ -32,7 +32,7 @@ class DomainCounts:
     outside: Integers
 
 
-def _positions(cells: Cells, reading: Reading, axis: Axis) -> Array:
+def _positions(cells: RawBatch, reading: ParseOptions, axis: Axis) -> Array:
     """Each cell's level, or a negative number. A number takes the nearest level."""
     column = cells.column(reading.column)
     if axis.numbers is None:
@@ -43,7 +43,9 @@ def _positions(cells: Cells, reading: Reading, axis: Axis) -> Array:
     return np.where(np.isfinite(values), nearest, -1)
 
 
-def _count(axes: Sequence[Axis], readings: Sequence[Reading], cells: Cells, _: int) -> Integers:
+def _count(
+    axes: Sequence[Axis], readings: Sequence[ParseOptions], cells: RawBatch, _: int
+) -> Integers:
     size = math.prod(len(axis.levels) for axis in axes)
     point, outside = np.zeros(cells.rows, np.int64), np.full(cells.rows, -1)
     for number, (axis, reading) in enumerate(zip(axes, readings, strict=True)):
@@ -54,31 +56,31 @@ def _count(axes: Sequence[Axis], readings: Sequence[Reading], cells: Cells, _: i
 
 
 def count_domain(
-    parts: Partitions[Cells], header: Header, axes: Sequence[Axis], columns: Sequence[int]
+    parts: Partitions[RawBatch], header: Header, axes: Sequence[Axis], columns: Sequence[int]
 ) -> DomainCounts:
-    readings = [Reading(k, decimal=header.dialect.decimal or ".") for k in columns]
+    readings = [ParseOptions(k, decimal=header.dialect.decimal or ".") for k in columns]
     counts = parts.total(functools.partial(_count, axes, readings))
     points = counts[: -len(axes)].reshape([len(axis.levels) for axis in axes])
     return DomainCounts(points, counts[-len(axes) :])
 
 
 @dataclasses.dataclass(frozen=True)
-class Census(Query):
+class DomainHistogram(Query):
     """The rows inside the domain, then those that each axis shut out. Claim: a row votes once."""
 
     axes: int
 
     reads = "counts"
-    acute = True
-    bound = VOTE
-    l1_bound = VOTE
+    nonnegative_inner_products = True
+    bound = ONE
+    l1_bound = ONE
 
     @property
     def size(self) -> int:
         return self.axes + 1
 
     def partial(self, part: DomainCounts) -> Integers:
-        return np.append(part.points.sum(), part.outside) * VOTE
+        return np.append(part.points.sum(), part.outside) * ONE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,16 +91,16 @@ class MarginalCounts(Query):
     points: int
 
     reads = "counts"
-    acute = True
-    bound = VOTE
-    l1_bound = VOTE
+    nonnegative_inner_products = True
+    bound = ONE
+    l1_bound = ONE
 
     @property
     def size(self) -> int:
         return self.points
 
     def partial(self, part: DomainCounts) -> Integers:
-        return marginal(part.points, self.kept).reshape(self.points) * VOTE
+        return marginal(part.points, self.kept).reshape(self.points) * ONE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,7 +114,7 @@ class TableLookup(Query):
     vectors: Floats
 
     reads = "counts"
-    bound = VOTE
+    bound = ONE
 
     @property
     def size(self) -> int:
@@ -122,7 +124,7 @@ class TableLookup(Query):
     def _integers(self) -> Integers:
         vectors = np.clip(np.nan_to_num(self.vectors), -1.0, 1.0)
         norms = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1.0)
-        return np.asarray(vectors * (VOTE * _SAFE / norms), np.int64)
+        return np.asarray(vectors * (ONE * _SAFE / norms), np.int64)
 
     def partial(self, part: DomainCounts) -> Integers:
         return np.asarray(marginal(part.points, self.kept).ravel() @ self._integers)

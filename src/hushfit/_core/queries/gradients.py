@@ -12,10 +12,10 @@ import math
 import numpy as np
 
 from hushfit._core.queries import kernels
-from hushfit._core.queries.base import VOTE, Query
-from hushfit._core.queries.counts import votes_of
-from hushfit._core.queries.preconditioner import ROUNDING, Metric
-from hushfit._data.encoding.rows import Block
+from hushfit._core.queries.base import ONE, Query
+from hushfit._core.queries.counts import fixed_point
+from hushfit._core.queries.preconditioner import ROUNDING, Preconditioner
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Array, Floats, Integers
 from hushfit.losses import Loss, _kernels
 from hushfit.losses._codes import MULTINOMIAL, NOT_COMPILED
@@ -30,18 +30,18 @@ class Point:
     loss: Loss
     weights: Floats
 
-    def for_cells(self, metric: Metric) -> Array:
+    def for_cells(self, metric: Preconditioner) -> Array:
         return np.ascontiguousarray(self.weights * metric.steps, dtype=np.float32)
 
-    def margins(self, block: Block, metric: Metric) -> Floats:
+    def margins(self, block: EncodedBatch, metric: Preconditioner) -> Floats:
         """One row for each row of the block. A margin that overflows is zero."""
         margins = np.ascontiguousarray(kernels.margins(block.stored, self.for_cells(metric)).T)
         return np.nan_to_num(margins, copy=False, nan=0.0, posinf=0.0, neginf=0.0)
 
-    def slopes(self, block: Block, metric: Metric) -> Floats:
+    def slopes(self, block: EncodedBatch, metric: Preconditioner) -> Floats:
         return self.slopes_at(self.margins(block, metric), block)
 
-    def slopes_at(self, margins: Floats, block: Block) -> Floats:
+    def slopes_at(self, margins: Floats, block: EncodedBatch) -> Floats:
         """It may overwrite the margins."""
         if self.loss._code == MULTINOMIAL:
             _kernels.multinomial_rows_in_place(margins, block.targets)
@@ -67,12 +67,12 @@ class ClippedGradient(Query):
     would need, so a correct model stays unbiased (Kuensch, Stefanski, Carroll 1989).
 
     Claim: a row's slopes are integers r with |r| |A f| within the clip (`kernels._shrinkage`), so
-    the exact sum moves by the clip at most. `Metric.apply` then errs by under ROUNDING steps in
-    each coordinate, on the same side for both tables, which is added to the bound.
+    the exact sum moves by the clip at most. `Preconditioner.apply` then errs by under ROUNDING
+    steps in each coordinate, on the same side for both tables, which is added to the bound.
     """
 
     point: Point | None
-    metric: Metric
+    metric: Preconditioner
     clip: float
     slope_cap: float
     row_norm: float = math.inf
@@ -118,7 +118,7 @@ class ClippedGradient(Query):
         limits = self.row_norm, self.clip, self.slope_cap, self.even_handed
         return kernels.slope_limits(*map(float, limits))
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         point, norms = self.point, self.metric.norms(part)
         if point and point.loss._code not in (MULTINOMIAL, NOT_COMPILED):
             weights, loss = point.for_cells(self.metric)[0], point.loss
@@ -159,7 +159,7 @@ class AbsoluteSum(ClippedGradient):
         if self.point is not None or self.metric.matrix.ndim != 1:
             raise ValueError("an absolute sum needs a diagonal metric and no point")
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         dense, values = np.abs(part.dense), np.abs(part.values)
         return super().partial(dataclasses.replace(part, dense=dense, values=values))
 
@@ -173,22 +173,22 @@ class Sizes(Query):
     """
 
     point: Point | None
-    metric: Metric
+    metric: Preconditioner
     edges: Floats
 
-    acute = True
-    bound = VOTE
-    l1_bound = VOTE
+    nonnegative_inner_products = True
+    bound = ONE
+    l1_bound = ONE
 
     @property
     def size(self) -> int:
         return len(self.edges) + 1
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         if self.point is None:
             sizes = self.metric.norms(part)
         else:
             slopes = self.point.slopes(part, self.metric)
             sizes = np.sqrt(functools.reduce(np.add, (slopes * slopes).T))
         bins = np.searchsorted(self.edges, sizes)
-        return np.bincount(bins, votes_of(part.weights), self.size).astype(np.int64)
+        return np.bincount(bins, fixed_point(part.weights), self.size).astype(np.int64)

@@ -17,11 +17,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from hushfit._core.queries.counts import Key, OpenQuery, Tally, name_values
+from hushfit._core.queries.counts import Key, KeyedCounts, OpenQuery, name_values
 from hushfit._data.columns import TextColumn
 from hushfit._data.columns.hashing import rehashed
 from hushfit._data.storage.partitions import Partitions
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 from hushfit._utils.arrays import Array, Flags, Integers
 from hushfit._utils.limits import MAX_LEVELS
 
@@ -35,7 +35,7 @@ _COLUMNS_AT_ONCE = 4
 class _Counts:
     """The votes for one column's values. Arrow adds up those for text, far faster than Python."""
 
-    def __init__(self, query: OpenQuery, part: Cells, place: int, votes: Integers) -> None:
+    def __init__(self, query: OpenQuery, part: RawBatch, place: int, votes: Integers) -> None:
         self._place = place
         self._others: collections.Counter[Key] = collections.Counter()
         self._words: list[pa.Table] = []
@@ -94,15 +94,15 @@ class _Held:
         return {k: n for counts in self.counts.values() for k, n in counts.excess(floor).items()}
 
 
-def bins_alone(query: OpenQuery, part: Cells) -> Tally:
-    return Tally(query.ballots(part)[0], collections.Counter())
+def bins_alone(query: OpenQuery, part: RawBatch) -> KeyedCounts:
+    return KeyedCounts(query.contributions(part)[0], collections.Counter())
 
 
-def _first_sight(query: OpenQuery, part: Cells, _number: int) -> _Held:
-    bins, ballots = query.ballots(part)
+def _first_sight(query: OpenQuery, part: RawBatch, _number: int) -> _Held:
+    bins, contributions = query.contributions(part)
     counts = {
         place: _Counts(query, part, place, votes)
-        for place, votes in enumerate(ballots)
+        for place, votes in enumerate(contributions)
         if np.count_nonzero(votes) <= _MOST_OF_A_PIECE
     }
     return _Held(bins, counts, _MOST_HELD)
@@ -116,7 +116,7 @@ class _Sieves:
     places: Sequence[int]
     rounds: tuple[Flags, ...] = ()
 
-    def _left(self, part: Cells, row: int, votes: Integers) -> tuple[Integers, Array]:
+    def _left(self, part: RawBatch, row: int, votes: Integers) -> tuple[Integers, Array]:
         """The votes of the values that no round has ruled out, and their buckets in the next."""
         hashes = part.column(self.query.columns[self.places[row]]).hashes()
         for above in self.rounds:
@@ -124,24 +124,24 @@ class _Sieves:
             hashes = rehashed(hashes)
         return votes, (hashes % np.uint64(_BUCKETS)).astype(np.intp)
 
-    def bucket_totals(self, part: Cells, _number: int) -> Integers:
-        ballots = self.query.ballots(part)[1]
+    def bucket_totals(self, part: RawBatch, _number: int) -> Integers:
+        contributions = self.query.contributions(part)[1]
         totals = np.zeros((len(self.places), _BUCKETS), np.int64)
         for row, place in enumerate(self.places):
-            votes, buckets = self._left(part, row, ballots[place])
+            votes, buckets = self._left(part, row, contributions[place])
             np.add.at(totals[row], buckets, votes)
         return totals
 
-    def survivors(self, part: Cells, _number: int) -> _Held:
-        bins, ballots = self.query.ballots(part)
+    def survivors(self, part: RawBatch, _number: int) -> _Held:
+        bins, contributions = self.query.contributions(part)
         counts = {
-            place: _Counts(self.query, part, place, self._left(part, row, ballots[place])[0])
+            place: _Counts(self.query, part, place, self._left(part, row, contributions[place])[0])
             for row, place in enumerate(self.places)
         }
         return _Held(bins, counts, _MOST_HELD if len(self.rounds) < _MOST_SIEVES else np.inf)
 
 
-def _sifted(floor: int, sieves: _Sieves, parts: Partitions[Cells]) -> _Held:
+def _sifted(floor: int, sieves: _Sieves, parts: Partitions[RawBatch]) -> _Held:
     while True:
         above = parts.total(sieves.bucket_totals) > floor
         if not above.any():
@@ -152,7 +152,7 @@ def _sifted(floor: int, sieves: _Sieves, parts: Partitions[Cells]) -> _Held:
             return held
 
 
-def excess_over(floor: int, query: OpenQuery, parts: Partitions[Cells]) -> Tally:
+def excess_over(floor: int, query: OpenQuery, parts: Partitions[RawBatch]) -> KeyedCounts:
     """The query's tally, in which each named count is lowered by `floor` or else left out."""
     held = parts.total(functools.partial(_first_sight, query))
     excess = held.excess(floor)
@@ -160,4 +160,4 @@ def excess_over(floor: int, query: OpenQuery, parts: Partitions[Cells]) -> Tally
     for start in range(0, len(crowded), _COLUMNS_AT_ONCE):
         sieves = _Sieves(query, crowded[start : start + _COLUMNS_AT_ONCE])
         excess |= _sifted(floor, sieves, parts).excess(floor)
-    return Tally(held.bins, collections.Counter(excess))
+    return KeyedCounts(held.bins, collections.Counter(excess))

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hushfit._core.queries.base import VOTE, Query
-from hushfit._core.queries.counts import votes_of
-from hushfit._data.table.table import Cells
-from hushfit._schema.layout import Reading
+from hushfit._core.queries.base import ONE, Query
+from hushfit._core.queries.counts import fixed_point
+from hushfit._data.table.table import RawBatch
+from hushfit._schema.layout import ParseOptions
 from hushfit._utils.arrays import Floats, Integers, kernel
 
 MISSING_BIN = 0
@@ -59,11 +59,11 @@ def _count_on_grid(
 
 @dataclasses.dataclass(frozen=True)
 class _Histogram(Query):
-    readings: Sequence[Reading]
+    readings: Sequence[ParseOptions]
     pooled: bool
 
     reads = "cells"
-    acute = True
+    nonnegative_inner_products = True
 
     @property
     def _histograms(self) -> int:
@@ -71,18 +71,18 @@ class _Histogram(Query):
 
     @property
     def bound(self) -> float:
-        return VOTE * math.sqrt(self._histograms)
+        return ONE * math.sqrt(self._histograms)
 
     @property
     def l1_bound(self) -> float:
-        return VOTE * self._histograms
+        return ONE * self._histograms
 
     def _empty_counts(self) -> Integers:
         return np.zeros((self._histograms, self.size // self._histograms), np.int64)
 
-    def _ballots(self, part: Cells) -> tuple[Floats, Integers]:
+    def _ballots(self, part: RawBatch) -> tuple[Floats, Integers]:
         """A matrix of numbers, and the vote that each number in each of its rows casts."""
-        votes = votes_of(part.weights)
+        votes = fixed_point(part.weights)
         # The target of a sparse matrix is a column of its own.
         if not part.sparse or self.readings[0].column >= part.matrix.shape[1]:
             return part.numbers(self.readings), votes // (len(self.readings) // self._histograms)
@@ -101,7 +101,7 @@ class Magnitudes(_Histogram):
     def size(self) -> int:
         return self._histograms * (2 + 2 * POWERS)
 
-    def partial(self, part: Cells) -> Integers:
+    def partial(self, part: RawBatch) -> Integers:
         numbers, votes = self._ballots(part)
         counts = self._empty_counts()
         _count_magnitudes(numbers.view(np.int64), votes, self.pooled, counts)
@@ -124,7 +124,7 @@ class GridCounts(_Histogram):
     def size(self) -> int:
         return self._histograms * (self.intervals + 2)
 
-    def partial(self, part: Cells) -> Integers:
+    def partial(self, part: RawBatch) -> Integers:
         numbers, votes = self._ballots(part)
         counts = self._empty_counts()
         lower, upper = np.array(self.lower, np.float64), np.array(self.upper, np.float64)

@@ -7,11 +7,11 @@ import dataclasses
 
 import numpy as np
 
-from hushfit._core.queries.base import VOTE
-from hushfit._core.queries.counts import OpenQuery, votes_of
+from hushfit._core.queries.base import ONE
+from hushfit._core.queries.counts import OpenQuery, fixed_point
 from hushfit._data.columns.keys import KeyColumn
-from hushfit._data.table.table import Cells
-from hushfit._schema.text import fold
+from hushfit._data.table.table import RawBatch
+from hushfit._schema.text import normalize_name
 from hushfit._utils.arrays import Integers
 from hushfit._utils.limits import MAX_COLUMNS
 
@@ -29,20 +29,20 @@ class NewKeys(OpenQuery):
     columns: tuple[int]
     known: tuple[str, ...]  # folded
 
-    bound = VOTE
+    bound = ONE
     size = 1
-    l1_bound = VOTE * MAX_COLUMNS**0.5
+    l1_bound = ONE * MAX_COLUMNS**0.5
     values_per_cell = MAX_COLUMNS
 
-    def ballots(self, part: Cells) -> tuple[Integers, list[Integers]]:
+    def contributions(self, part: RawBatch) -> tuple[Integers, list[Integers]]:
         column = part.column(self.columns[0])
         assert isinstance(column, KeyColumn)
         codes, forms = column.distinct()
         known, keys = set(self.known), column.values(np.arange(len(forms)))
-        voting = np.array([fold(str(key)) not in known for key in keys], bool)[codes]
+        voting = np.array([normalize_name(str(key)) not in known for key in keys], bool)[codes]
         owners = np.repeat(np.arange(part.rows), column.lengths)[voting]
         new = np.bincount(owners, minlength=part.rows)
-        votes = votes_of(part.weights / np.sqrt(np.maximum(new, 1)))
+        votes = fixed_point(part.weights / np.sqrt(np.maximum(new, 1)))
         counts = np.zeros(len(keys), np.int64)
         np.add.at(counts, codes[voting], votes[owners])
         return np.array([votes[new == 0].sum()]), [counts]

@@ -12,11 +12,11 @@ from typing import Literal
 
 import numpy as np
 
-from hushfit._core.queries.base import VOTE, Query
-from hushfit._core.queries.counts import votes_of
+from hushfit._core.queries.base import ONE, Query
+from hushfit._core.queries.counts import fixed_point
 from hushfit._core.queries.gradients import Point
-from hushfit._core.queries.preconditioner import Metric
-from hushfit._data.encoding.rows import Block
+from hushfit._core.queries.preconditioner import Preconditioner
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Floats, Integers
 from hushfit.losses._codes import LOGISTIC, MULTINOMIAL, POISSON, POISSON_MARGIN_CAP
 
@@ -82,13 +82,13 @@ class Tabulation(Query):
     """
 
     point: Point
-    metric: Metric
+    metric: Preconditioner
     sums: tuple[Quantity, ...]
     cap: float = 1.0
     by: Quantity = "one"
     edges: tuple[float, ...] = ()
 
-    acute = True
+    nonnegative_inner_products = True
 
     @property
     def _votes(self) -> int:
@@ -96,11 +96,11 @@ class Tabulation(Query):
 
     @property
     def bound(self) -> float:
-        return VOTE * math.sqrt(self._votes)
+        return ONE * math.sqrt(self._votes)
 
     @property
     def l1_bound(self) -> float:
-        return VOTE * self._votes
+        return ONE * self._votes
 
     @property
     def size(self) -> int:
@@ -108,11 +108,11 @@ class Tabulation(Query):
 
     @property
     def unit(self) -> float:
-        return self.cap / VOTE
+        return self.cap / ONE
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         rows = _Rows(self.point.loss._code, self.point.margins(part, self.metric), part.targets)
         bins = np.searchsorted(self.edges, getattr(rows, self.by))
         shares = (np.clip(np.nan_to_num(getattr(rows, s) / self.cap), 0, 1) for s in self.sums)
-        votes = (votes_of(part.weights * share) for share in shares)
+        votes = (fixed_point(part.weights * share) for share in shares)
         return np.array([np.bincount(bins, v, len(self.edges) + 1) for v in votes], np.int64)

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from hushfit._core.queries import kernels
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Floats, Integers
 
 MOST_MIXED_FEATURES = 2**12  # in a full matrix: 2**20 * 2**21 * 2**12 is still exact
@@ -24,7 +24,7 @@ _CELLS_AT_ONCE = 2**16
 _FEW_DENSE = 16  # up to here, pairs of a row's cells are quicker than its whole image
 
 
-class Metric:
+class Preconditioner:
     """Maps a row's features f to A f. `matrix` is A, or its diagonal; `steps` are the layout's.
 
     A gradient released in this metric is the gradient in coordinates v, where w = v A.
@@ -47,7 +47,7 @@ class Metric:
         self._token = hashlib.blake2b(identity).digest()
 
     @classmethod
-    def identity(cls, steps: Floats, order: Literal[1, 2] = 2) -> "Metric":
+    def identity(cls, steps: Floats, order: Literal[1, 2] = 2) -> "Preconditioner":
         return cls(np.ones(len(steps)), steps, order)
 
     def forward(self, vectors: Floats) -> Floats:
@@ -58,7 +58,7 @@ class Metric:
         """The weights v A, for each public row v."""
         return coordinates * self.matrix if self.matrix.ndim == 1 else coordinates @ self.matrix
 
-    def images(self, block: Block) -> Iterator[tuple[slice, Floats, Floats]]:
+    def images(self, block: EncodedBatch) -> Iterator[tuple[slice, Floats, Floats]]:
         """Some rows at a time: A f and its norm, in multiples of `unit`. Needs a full matrix."""
         dense_columns = self._columns[: block.dense.shape[1]]
         diagonal = dense_columns.diagonal()
@@ -78,7 +78,7 @@ class Metric:
         # Exact: 2**20 * 2**20 * 2**12 outputs is under 2**53.
         return np.asarray(self._columns @ self._integers)
 
-    def norms(self, block: Block) -> Floats:
+    def norms(self, block: EncodedBatch) -> Floats:
         """The norm of A f for each row. It may be over, but is never short by a relative 1e-9."""
         norms = block.cache.get(self._token)
         if norms is None:

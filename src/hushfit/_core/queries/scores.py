@@ -12,11 +12,11 @@ import dataclasses
 import numpy as np
 
 from hushfit._core.queries import kernels
-from hushfit._core.queries.counts import votes_of
-from hushfit._core.queries.curvature import Response
+from hushfit._core.queries.counts import fixed_point
+from hushfit._core.queries.curvature import WorkingWeights
 from hushfit._core.queries.gradients import ClippedGradient, Point, Sizes
-from hushfit._core.queries.preconditioner import Metric
-from hushfit._data.encoding.rows import Block
+from hushfit._core.queries.preconditioner import Preconditioner
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Floats, Integers
 from hushfit.losses._codes import LOGISTIC, POISSON, POISSON_MARGIN_CAP
 
@@ -35,7 +35,7 @@ class Equation:
     leverage: float
     clip: float
 
-    def terms(self, block: Block, metric: Metric) -> tuple[Floats, Floats]:
+    def terms(self, block: EncodedBatch, metric: Preconditioner) -> tuple[Floats, Floats]:
         """Each row's weighted slope, and its weighted second derivative."""
         margins, norms = self.point.margins(block, metric)[:, 0], metric.norms(block)
         means, heights, most = margins, np.ones(block.rows), np.ones(block.rows)
@@ -56,7 +56,7 @@ class ScoreSum(ClippedGradient):
 
     equation: Equation
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         slopes = self.equation.terms(part, self.metric)[0][:, np.newaxis].copy()
         norms, order = self.metric.norms(part), self.metric.order
         return kernels.clipped_sum(
@@ -70,24 +70,24 @@ class ScoreSizes(Sizes):
 
     equation: Equation
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         sizes = np.abs(self.equation.terms(part, self.metric)[0]) * self.metric.norms(part)
         bins = np.searchsorted(self.edges, sizes)
-        return np.bincount(bins, votes_of(part.weights), self.size).astype(np.int64)
+        return np.bincount(bins, fixed_point(part.weights), self.size).astype(np.int64)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Bread(Response):
+class Bread(WorkingWeights):
     """Makes `Curvature` the derivative of the summed scores."""
 
     equation: Equation
 
-    def of(self, block: Block, metric: Metric, norms: Floats) -> Floats:
+    def of(self, block: EncodedBatch, metric: Preconditioner, norms: Floats) -> Floats:
         return _usable(self.equation.terms(block, metric)[1])
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Meat(Response):
+class Meat(WorkingWeights):
     """Makes `Curvature` the variance of the summed scores.
 
     `Curvature` applies a row's weight once, and `independent` rows get it a second time. With it
@@ -97,7 +97,7 @@ class Meat(Response):
     equation: Equation
     independent: bool
 
-    def of(self, block: Block, metric: Metric, norms: Floats) -> Floats:
+    def of(self, block: EncodedBatch, metric: Preconditioner, norms: Floats) -> Floats:
         squares = self.equation.terms(block, metric)[0] ** 2
         return _usable(squares * block.weights if self.independent else squares)
 

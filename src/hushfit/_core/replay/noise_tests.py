@@ -14,7 +14,7 @@ from scipy.special import bdtr, bdtrc, chdtr, chdtrc, gammainc, gammaincc
 
 from hushfit._core.queries.base import Query
 from hushfit._core.randomness.source import SecretSource
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._data.storage.partitions import InMemory
 from hushfit._utils.arrays import Flags, Floats, Integers
 
@@ -98,15 +98,15 @@ class _Attendance(Query):
     bound = 1.0
     size = _PROBE_ROWS
 
-    def partial(self, part: Block) -> Integers:
+    def partial(self, part: EncodedBatch) -> Integers:
         return np.bincount(part.targets.astype(np.int64), part.weights, self.size).astype(np.int64)
 
 
-def _probe_piece(numbers: Integers) -> Block:
+def _probe_piece(numbers: Integers) -> EncodedBatch:
     rows = len(numbers)
     stored = np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.int16)
     targets = numbers.astype(np.float64)
-    return Block(np.ones((rows, 1), np.int16), *stored, targets, np.ones(rows), 1)
+    return EncodedBatch(np.ones((rows, 1), np.int16), *stored, targets, np.ones(rows), 1)
 
 
 def poisson_faults(mechanism: Any, rate: float, secret: SecretSource) -> Iterator[str]:

@@ -8,9 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from hushfit._core.mechanisms.additive import AdditiveNoise, Discovery, Setting, ThresholdedNoise
-from hushfit._core.queries.base import VOTE
-from hushfit._core.queries.counts import Tally
+from hushfit._core.mechanisms.additive import (
+    AdditiveNoise,
+    SelectedValues,
+    Setting,
+    ThresholdedNoise,
+)
+from hushfit._core.queries.base import ONE
+from hushfit._core.queries.counts import KeyedCounts
 from hushfit._core.randomness.source import SecretSource
 from hushfit._core.replay.noise_tests import Draw
 from hushfit._core.replay.snapshots import Snapshot, snapshot
@@ -28,7 +33,7 @@ from hushfit.accounting import (
 
 
 @dataclasses.dataclass(frozen=True)
-class Seen:
+class ReleaseRecord:
     """A noisy sum is judged by its line on the receipt. Any other mechanism must offer
     `distance_ratio(query, exact_a, exact_b, setting)`, and may offer
     `drawn_noise(query, exact, answer, setting)`, which gives the fields of a `Draw`.
@@ -84,8 +89,8 @@ class Seen:
             return Draw(drawn[0], drawn[1], np.asarray(drawn[2], np.float64))
         if not self._is_sum:
             return None
-        sums = self.exact.bins if isinstance(self.exact, Tally) else self.exact
-        value = (answer.bins if isinstance(answer, Discovery) else answer).value
+        sums = self.exact.bins if isinstance(self.exact, KeyedCounts) else self.exact
+        value = (answer.bins if isinstance(answer, SelectedValues) else answer).value
         # Decoding scales the integers and may repeat them, as in a symmetric matrix.
         units = self.query.decode(np.ones_like(sums))
         places = np.rint(self.query.decode(np.arange(sums.size).reshape(sums.shape)) / units)
@@ -104,7 +109,7 @@ class Seen:
 
     def names_a_rare_value(self) -> bool:
         """Whether a value passed at a count that one unit's own could reach, beyond delta."""
-        if not isinstance(self.answer, Discovery):
+        if not isinstance(self.answer, SelectedValues):
             return False
         events = self.line.event.events if isinstance(self.line.event, Composed) else ()
         delta = sum(event.delta for event in events if isinstance(event, ApproximateDP))
@@ -119,11 +124,11 @@ class Seen:
             [count for key, count in one.named.items() if key not in other.named]
             for one, other in ((first, second), (second, first))
         )
-        return any(len(own) > self._most_own_values or max(own, default=0) > VOTE for own in owns)
+        return any(len(own) > self._most_own_values or max(own, default=0) > ONE for own in owns)
 
 
 def _change(first: Any, second: Any) -> Floats:
-    if not isinstance(first, Tally):
+    if not isinstance(first, KeyedCounts):
         return np.ravel(first - second).astype(np.float64)
     named = [first.named[key] - second.named[key] for key in {*first.named, *second.named}]
     return np.concatenate([_change(first.bins, second.bins), named])

@@ -11,10 +11,10 @@ import copy
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from hushfit._core.hook import WITNESS
+from hushfit._core.hook import RELEASE_HOOK
 from hushfit._core.randomness.source import SecretSource
 from hushfit._core.replay.noise_tests import Draw, noise_faults, poisson_faults
-from hushfit._core.replay.releases import Seen
+from hushfit._core.replay.releases import ReleaseRecord
 from hushfit._core.replay.snapshots import Snapshot, first_difference
 from hushfit._receipt.lines import Release
 from hushfit._receipt.verify import _faults_of_line
@@ -89,7 +89,7 @@ class Tape:
         self._note("sequence", line, f"release {self._played + 1} {text}")
         raise Diverged
 
-    def _record(self, seen: Seen) -> Any:
+    def _record(self, seen: ReleaseRecord) -> Any:
         line, exact = seen.line, None
         if seen.is_known:
             exact = seen.comparable(len(self._recorded))
@@ -100,7 +100,7 @@ class Tape:
         self._recorded.append(_Recorded(seen.question(), line, exact, copy.deepcopy(seen.answer)))
         return seen.answer
 
-    def _check_charge(self, seen: Seen) -> None:
+    def _check_charge(self, seen: ReleaseRecord) -> None:
         line, event = seen.line, seen.line.event
         for text in _faults_of_line(line, seen.setting.neighbors):
             self._note("noise", line, text)
@@ -113,7 +113,7 @@ class Tape:
                 if texts := list(poisson_faults(seen.mechanism, event.rate, self._secret)):
                     self._note("sampling", line, "; ".join(texts))
 
-    def _collect_noise(self, seen: Seen) -> None:
+    def _collect_noise(self, seen: ReleaseRecord) -> None:
         if (draw := seen.draw(seen.answer)) is None:
             self.untested_noise.add(seen.line.mechanism)
             return
@@ -125,7 +125,7 @@ class Tape:
                 self._draws[title].append(seen.draw(seen.mechanism.randomise(*again)) or draw)
         self._draws[title].append(draw)
 
-    def _play(self, seen: Seen) -> Any:
+    def _play(self, seen: ReleaseRecord) -> Any:
         if self._played == len(self._recorded):
             self._diverge(seen.line, "is made on the neighbour, not on the table")
         recorded = self._recorded[self._played]
@@ -136,7 +136,7 @@ class Tape:
         self._played += 1
         return recorded.answer
 
-    def _compare(self, seen: Seen, first: Any, second: Any) -> None:
+    def _compare(self, seen: ReleaseRecord, first: Any, second: Any) -> None:
         ratio = seen.distance_ratio(first, second)
         self.largest_ratio = max(self.largest_ratio, ratio)
         if not ratio <= _ROUNDING:
@@ -148,9 +148,9 @@ class Tape:
 
 
 @contextlib.contextmanager
-def _witnessed(handle: Callable[[Seen], Any]) -> Iterator[None]:
-    token = WITNESS.set(lambda *shown: handle(Seen(*shown)))
+def _witnessed(handle: Callable[[ReleaseRecord], Any]) -> Iterator[None]:
+    token = RELEASE_HOOK.set(lambda *shown: handle(ReleaseRecord(*shown)))
     try:
         yield
     finally:
-        WITNESS.reset(token)
+        RELEASE_HOOK.reset(token)

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from hushfit._data.columns.hashing import hash_words
 from hushfit._schema.columns import Label
-from hushfit._schema.layout import Reading
-from hushfit._schema.text import Form
+from hushfit._schema.layout import ParseOptions
+from hushfit._schema.text import CellType
 from hushfit._utils.arrays import Array, Floats, Integers
 
 
@@ -21,12 +21,12 @@ class KeyColumn:
         self.lengths: Array = lists.value_lengths().to_numpy()
         self._codes, self._keys = encoded.indices.to_numpy(), encoded.dictionary
 
-    def numbers(self, reading: Reading) -> Floats:
+    def numbers(self, reading: ParseOptions) -> Floats:
         return np.full(len(self.lengths), np.nan)
 
     def distinct(self) -> tuple[Array, Array]:
         """One index for each key of each row, end to end."""
-        return self._codes, np.full(len(self._keys), Form.WORD)
+        return self._codes, np.full(len(self._keys), CellType.WORD)
 
     def values(self, chosen: Integers) -> Sequence[Label | None]:
         keys: list[Label | None] = self._keys.take(chosen).to_pylist()

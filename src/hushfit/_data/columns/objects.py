@@ -10,7 +10,7 @@ import numpy as np
 
 from hushfit._data.columns.times import Temporal, object_days
 from hushfit._schema.columns import Label
-from hushfit._schema.text import Form
+from hushfit._schema.text import CellType
 
 UNREADABLE = math.inf  # stands in for a cell that cannot be made out
 
@@ -21,7 +21,7 @@ class Timed(NamedTuple):
     """A date, time or duration: its text as a level, and its days as a measure."""
 
     text: str
-    form: Form
+    form: CellType
     days: float
 
 
@@ -61,7 +61,7 @@ def _value_of(cell: object) -> Value:
         return None
     if isinstance(cell, Temporal):  # before numbers, since NumPy's durations are integers
         days = object_days(cell)
-        form = Form.DATE if isinstance(cell, dt.date | np.datetime64) else Form.NUMBER
+        form = CellType.DATE if isinstance(cell, dt.date | np.datetime64) else CellType.NUMBER
         return None if math.isnan(days) else Timed(valid_word(str(cell)), form, days)
     if isinstance(cell, numbers.Real | np.bool_):
         # math.isnan also rejects an integer too long for a float.

@@ -22,24 +22,34 @@ from hushfit._data.columns.objects import (
 from hushfit._data.parsing import parse_words
 from hushfit._data.parsing.text import decode, whole_array
 from hushfit._schema.columns import Label
-from hushfit._schema.layout import Reading
-from hushfit._schema.text import Form
+from hushfit._schema.layout import ParseOptions
+from hushfit._schema.text import CellType
 from hushfit._utils.arrays import Array, Floats, Integers
 
 # Alike under both conventions, readable under the first only, the second only, and either.
-_NUMBER_FORMS = (Form.NUMBER, Form.NUMBER_POINT, Form.NUMBER_COMMA, Form.NUMBER_EITHER)
-_DATE_FORMS = (Form.DATE, Form.DATE_DAY_FIRST, Form.DATE_MONTH_FIRST, Form.DATE_EITHER)
+_NUMBER_FORMS = (
+    CellType.NUMBER,
+    CellType.NUMBER_POINT,
+    CellType.NUMBER_COMMA,
+    CellType.NUMBER_EITHER,
+)
+_DATE_FORMS = (
+    CellType.DATE,
+    CellType.DATE_DAY_FIRST,
+    CellType.DATE_MONTH_FIRST,
+    CellType.DATE_EITHER,
+)
 
 _Ways = tuple[Floats, Floats] | None  # None stands for NaN throughout
 
 
 class RawColumn(Protocol):
-    def numbers(self, reading: Reading) -> Floats:
+    def numbers(self, reading: ParseOptions) -> Floats:
         """One number for each cell; NaN or infinite where there is none."""
         ...
 
     def distinct(self) -> tuple[Array, Array]:
-        """Each cell's index into the distinct values, and the `Form` of each of those."""
+        """Each cell's index into the distinct values, and the `CellType` of each of those."""
         ...
 
     def values(self, chosen: Integers) -> Sequence[Label | None]:
@@ -74,7 +84,7 @@ class NumberColumn:
         nan: Array = self.cells != self.cells
         return nan if self._empty is None else nan | self._empty
 
-    def numbers(self, reading: Reading) -> Floats:
+    def numbers(self, reading: ParseOptions) -> Floats:
         cells = self.cells.astype(np.float64, copy=False)
         if self._empty is not None:
             cells = np.where(self._empty, np.nan, cells)
@@ -92,8 +102,8 @@ class NumberColumn:
 
     def distinct(self) -> tuple[Array, Array]:
         codes, values = self._distinct
-        forms = np.where(np.isfinite(values), Form.NUMBER, Form.UNREADABLE)
-        return codes, np.append(forms, Form.MISSING)
+        forms = np.where(np.isfinite(values), CellType.NUMBER, CellType.UNREADABLE)
+        return codes, np.append(forms, CellType.MISSING)
 
     def _as_meant(self, values: Array) -> Array:
         if self.cells.dtype in (np.float16, np.float32):
@@ -122,13 +132,13 @@ class DecimalColumn:
         digits = cells.cast(pa.large_string())
         self._codes, self._digits = _encoded(whole_array(digits))
 
-    def numbers(self, reading: Reading) -> Floats:
+    def numbers(self, reading: ParseOptions) -> Floats:
         # Arrow rounds text correctly, but not a decimal: 0.35 would become 0.35000000000000003.
         floats = np.append(self._digits.cast(pa.float64()).to_numpy(), np.nan)
         return NumberColumn(floats[self._codes]).numbers(reading)
 
     def distinct(self) -> tuple[Array, Array]:
-        return self._codes, np.append(np.full(len(self._digits), Form.NUMBER), Form.MISSING)
+        return self._codes, np.append(np.full(len(self._digits), CellType.NUMBER), CellType.MISSING)
 
     @functools.cached_property
     def _labels(self) -> list[Label]:
@@ -166,14 +176,14 @@ class TextColumn:
         )
         self._dates = _both_ways(parsed.dates, _DATE_FORMS, present)
 
-    def numbers(self, reading: Reading) -> Floats:
+    def numbers(self, reading: ParseOptions) -> Floats:
         ways = self._dates if reading.kind == "date" else self._numbers
         first = reading.day_first if reading.kind == "date" else reading.decimal == "."
         values = np.full(len(self._forms), np.nan) if ways is None else ways[0 if first else 1]
         if reading.kind == "boolean":
             values = np.where((values == 0) | (values == 1), values, np.nan)
-            values[self._forms == Form.TRUE] = 1.0
-            values[self._forms == Form.FALSE] = 0.0
+            values[self._forms == CellType.TRUE] = 1.0
+            values[self._forms == CellType.FALSE] = 0.0
         return values.take(self._codes)
 
     def distinct(self) -> tuple[Array, Array]:
@@ -195,7 +205,9 @@ class TextColumn:
 
 
 def _both_ways(
-    read: Callable[[bool], Floats], forms: tuple[Form, Form, Form, Form], present: set[int]
+    read: Callable[[bool], Floats],
+    forms: tuple[CellType, CellType, CellType, CellType],
+    present: set[int],
 ) -> _Ways:
     """The values under each convention. A cell that only the other can read is read that way."""
     plain, first_only, second_only, either = forms
@@ -237,7 +249,7 @@ class ObjectColumn(TextColumn):
         timed = {index: time for index, time in enumerate(times) if time}
         self._forms[list(timed)] = [time.form for time in timed.values()]
 
-        def with_days(ways: _Ways, form: Form) -> _Ways:
+        def with_days(ways: _Ways, form: CellType) -> _Ways:
             days = {index: time.days for index, time in timed.items() if time.form == form}
             if not days:
                 return ways
@@ -245,8 +257,8 @@ class ObjectColumn(TextColumn):
             both[:, list(days)] = list(days.values())
             return both[0], both[1]
 
-        self._numbers = with_days(self._numbers, Form.NUMBER)
-        self._dates = with_days(self._dates, Form.DATE)
+        self._numbers = with_days(self._numbers, CellType.NUMBER)
+        self._dates = with_days(self._dates, CellType.DATE)
 
     def values(self, chosen: Integers) -> Sequence[Label | None]:
         return list(map(self._numeric.get, chosen.tolist(), super().values(chosen)))

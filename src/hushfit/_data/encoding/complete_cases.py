@@ -7,8 +7,8 @@ stands. Guarded by tests/inference/test_intervals.py.
 import numpy as np
 
 from hushfit._data.encoding.encoder import Encoder
-from hushfit._data.encoding.rows import Block
-from hushfit._data.table.table import Cells
+from hushfit._data.encoding.rows import EncodedBatch
+from hushfit._data.table.table import RawBatch
 from hushfit._schema.layout import Layout, Target
 
 
@@ -25,7 +25,7 @@ class CompleteRows(Encoder):
             if category.column in exhaustive
         ]
 
-    def __call__(self, cells: Cells, _number: int = 0) -> Block:
+    def __call__(self, cells: RawBatch, _number: int = 0) -> EncodedBatch:
         layout = self._layout
         numbers = cells.numbers(layout.readings)
         lower, upper = np.array(layout.scales, dtype=np.float64).reshape(-1, 4).T[:2]

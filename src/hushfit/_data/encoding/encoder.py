@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._data.table.matching import EMPTY, Matcher
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 from hushfit._schema.layout import LARGEST_CELL, UNIT_CELL, Layout, Target
 from hushfit._utils.arrays import Array, Floats, kernel
 
@@ -47,17 +47,17 @@ class Encoder:
         self._limits = np.ascontiguousarray(np.array(limits, dtype=np.float64).reshape(-1, 4).T)
         self._matchers = [Matcher(category.levels) for category in layout.categories]
 
-    def __call__(self, cells: Cells, _number: int = 0) -> Block:
+    def __call__(self, cells: RawBatch, _number: int = 0) -> EncodedBatch:
         targets, usable = self._targets(cells)
         encode = self._sparse_cells if self._layout.sparse else self._dense_cells
-        return Block(*encode(cells), targets, cells.weights * usable, self._layout.dimension)
+        return EncodedBatch(*encode(cells), targets, cells.weights * usable, self._layout.dimension)
 
     def _with_intercept(self, rows: int, measures: int) -> Array:
         dense = np.empty((rows, measures + (self._layout.intercept is not None)), np.int16)
         dense[:, measures:] = UNIT_CELL
         return dense
 
-    def _dense_cells(self, cells: Cells) -> tuple[Array, Array, Array, Array]:
+    def _dense_cells(self, cells: RawBatch) -> tuple[Array, Array, Array, Array]:
         numbers = cells.numbers(self._layout.readings)
         dense = self._with_intercept(*numbers.shape)
         _quantise_dense(numbers, self._limits, dense)
@@ -67,7 +67,7 @@ class Encoder:
         np.cumsum(np.count_nonzero(present, axis=1), out=starts[1:])
         return dense, starts, slots[present], np.full(starts[-1], UNIT_CELL, np.int16)
 
-    def indicator_slots(self, cells: Cells, numbers: Floats) -> Array:
+    def indicator_slots(self, cells: RawBatch, numbers: Floats) -> Array:
         """For each row, the slot that each flag and category sets, or a negative number."""
         layout = self._layout
         first_flag = len(layout.readings) + (layout.intercept is not None)
@@ -83,7 +83,7 @@ class Encoder:
             slots[:, len(layout.flagged) + k] = positions[column.distinct()[0]]
         return slots
 
-    def _sparse_cells(self, cells: Cells) -> tuple[Array, Array, Array, Array]:
+    def _sparse_cells(self, cells: RawBatch) -> tuple[Array, Array, Array, Array]:
         entries = cells.entries(self._layout.readings)
         dense = self._with_intercept(cells.rows, 0)
         columns = entries.indices.astype(np.int32)
@@ -94,7 +94,7 @@ class Encoder:
     def _class_matcher(self) -> Matcher:
         return Matcher(self._target.classes or () if self._target else ())
 
-    def _targets(self, cells: Cells) -> tuple[Floats, Array]:
+    def _targets(self, cells: RawBatch) -> tuple[Floats, Array]:
         """Each row's target, and the weight in [0, 1] that it gives the row; zero with none."""
         target = self._target
         if target is None:

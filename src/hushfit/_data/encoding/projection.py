@@ -9,7 +9,7 @@ lengthen a row, so the image is clipped again. Guarded by tests/solvers/test_ran
 import numpy as np
 import scipy.sparse
 
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._schema.layout import LARGEST_CELL, UNIT_CELL
 from hushfit._utils.arrays import Array, Floats, kernel
 
@@ -39,7 +39,7 @@ class Projection:
         self._cells_per_unit = unit * LARGEST_CELL / radius
         self.steps = np.array([radius / LARGEST_CELL] * len(matrix) + [1 / UNIT_CELL] * intercept)
 
-    def __call__(self, block: Block, _number: int) -> Block:
+    def __call__(self, block: EncodedBatch, _number: int) -> EncodedBatch:
         values = block.values.astype(np.float64), block.slots, block.starts
         stored = scipy.sparse.csr_array(values, shape=(block.rows, block.dimension))
         dense_columns = self._columns[: block.dense.shape[1]]
@@ -51,4 +51,6 @@ class Projection:
             _store_clipped(images, self._cells_per_unit, cells[at])
         nothing = np.zeros(block.rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.int16)
         # Copies, since the piece that they come from may be unmapped from memory.
-        return Block(cells, *nothing, block.targets.copy(), block.weights.copy(), len(self.steps))
+        return EncodedBatch(
+            cells, *nothing, block.targets.copy(), block.weights.copy(), len(self.steps)
+        )

@@ -10,12 +10,12 @@ from hushfit._utils.arrays import Array, Floats
 
 
 @dataclasses.dataclass(frozen=True)
-class Block:
+class EncodedBatch:
     """One piece of the encoded table. Feature j of a row is its cell j times `Layout.steps()[j]`.
 
     The leading features are `dense`. The others (levels, flags, sparse input) are stored by their
     non-zero cells: row i has `values[starts[i]:starts[i + 1]]` at those `slots`, each slot once.
-    `weights` are as in `Cells`, and zero for a row with no usable target.
+    `weights` are as in `RawBatch`, and zero for a row with no usable target.
     """
 
     dense: Array  # int16, row-major
@@ -36,7 +36,7 @@ class Block:
     def stored(self) -> tuple[Array, Array, Array, Array]:
         return self.dense, self.starts, self.slots, self.values
 
-    def reweighted(self, factors: Array) -> "Block":
+    def reweighted(self, factors: Array) -> "EncodedBatch":
         """The same rows, their weights multiplied by factors in [0, 1], such as a sampling mask."""
         return dataclasses.replace(self, weights=self.weights * factors)
 

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from hushfit._data.parsing import Parsed, parse_words
 from hushfit._data.parsing.text import valid_text
-from hushfit._data.readers import Oddities, TableFile
-from hushfit._schema.text import Form
+from hushfit._data.readers import ParseIssues, TableFile
+from hushfit._schema.text import CellType
 from hushfit._utils.arrays import Integers
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_LEVELS
 from hushfit.exceptions import InputError
@@ -21,10 +21,20 @@ Kind = Literal["numeric", "date", "boolean", "categorical", "empty", "unsupporte
 
 _TRACKED_VALUES = 10_000_000  # in all columns together, which bounds the memory
 _EXAMPLE_LENGTH = 40
-_FORMS_OF: dict[Kind, set[Form]] = {
-    "numeric": {Form.NUMBER, Form.NUMBER_POINT, Form.NUMBER_COMMA, Form.NUMBER_EITHER},
-    "date": {Form.DATE, Form.DATE_DAY_FIRST, Form.DATE_MONTH_FIRST, Form.DATE_EITHER},
-    "boolean": {Form.TRUE, Form.FALSE},
+_FORMS_OF: dict[Kind, set[CellType]] = {
+    "numeric": {
+        CellType.NUMBER,
+        CellType.NUMBER_POINT,
+        CellType.NUMBER_COMMA,
+        CellType.NUMBER_EITHER,
+    },
+    "date": {
+        CellType.DATE,
+        CellType.DATE_DAY_FIRST,
+        CellType.DATE_MONTH_FIRST,
+        CellType.DATE_EITHER,
+    },
+    "boolean": {CellType.TRUE, CellType.FALSE},
 }
 
 
@@ -52,21 +62,23 @@ class ColumnFacts:
     values: ValueCounts
     decimal_hint: str | None
     supported: bool = True
-    forms: Counter[Form] = field(default_factory=Counter)
-    examples: dict[Form, tuple[int, str]] = field(default_factory=dict)  # first row, and its cell
+    forms: Counter[CellType] = field(default_factory=Counter)
+    examples: dict[CellType, tuple[int, str]] = field(
+        default_factory=dict
+    )  # first row, and its cell
     too_long: int = 0
     last_cell: str = ""
     _ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # by decimal mark
 
     @property
     def filled(self) -> int:
-        return self.forms.total() - self.forms[Form.MISSING]
+        return self.forms.total() - self.forms[CellType.MISSING]
 
     @property
     def kind(self) -> Kind:
         if not self.supported:
             return "unsupported"
-        readable = self.filled - self.forms[Form.UNREADABLE]
+        readable = self.filled - self.forms[CellType.UNREADABLE]
         for kind, forms in _FORMS_OF.items():
             # "No" is also the commonest answer of many questions that have other answers.
             share = 0.95 if kind == "boolean" else 0.5
@@ -76,7 +88,7 @@ class ColumnFacts:
 
     @property
     def decimal(self) -> str:
-        point, comma = self.forms[Form.NUMBER_POINT], self.forms[Form.NUMBER_COMMA]
+        point, comma = self.forms[CellType.NUMBER_POINT], self.forms[CellType.NUMBER_COMMA]
         return "." if point > comma else "," if comma > point else self.decimal_hint or "."
 
     @property
@@ -84,13 +96,15 @@ class ColumnFacts:
         return self._ranges.get(self.decimal) if self.kind == "numeric" else None
 
     @property
-    def unreadable_forms(self) -> set[Form]:
+    def unreadable_forms(self) -> set[CellType]:
         """The forms that occur, and are no value of this column's kind."""
-        readable = _FORMS_OF.get(self.kind, set(Form) - {Form.UNREADABLE}) | {Form.MISSING}
+        readable = _FORMS_OF.get(self.kind, set(CellType) - {CellType.UNREADABLE}) | {
+            CellType.MISSING
+        }
         if self.kind == "numeric":
-            readable.remove(Form.NUMBER_COMMA if self.decimal == "." else Form.NUMBER_POINT)
+            readable.remove(CellType.NUMBER_COMMA if self.decimal == "." else CellType.NUMBER_POINT)
         elif self.kind == "date":
-            orders = (Form.DATE_MONTH_FIRST, Form.DATE_DAY_FIRST)
+            orders = (CellType.DATE_MONTH_FIRST, CellType.DATE_DAY_FIRST)
             readable.remove(min(orders, key=lambda form: self.forms[form]))
         return set(self.forms) - readable
 
@@ -103,7 +117,7 @@ class ColumnFacts:
         codes = encoded.indices.to_numpy()
         parsed, counts = parse_words(encoded.dictionary), np.bincount(codes)
         totals = np.bincount(parsed.forms, counts)
-        for form in map(Form, np.flatnonzero(totals).tolist()):
+        for form in map(CellType, np.flatnonzero(totals).tolist()):
             self.forms[form] += int(totals[form])
             if form not in self.examples:
                 row = int(np.argmax(parsed.forms[codes] == form))
@@ -112,7 +126,7 @@ class ColumnFacts:
         lengths = pc.utf8_length(parsed.words).to_numpy()
         self.too_long += int(counts[lengths > MAX_CELL_LENGTH].sum())
         self.last_cell = parsed.words[int(codes[-1])].as_py()
-        is_value = ~np.isin(parsed.forms, (Form.MISSING, Form.UNREADABLE))
+        is_value = ~np.isin(parsed.forms, (CellType.MISSING, CellType.UNREADABLE))
         self.values.add(pc.utf8_lower(parsed.words.filter(pa.array(is_value))), counts[is_value])
         self._widen_ranges(parsed)
 
@@ -128,7 +142,7 @@ class TableFacts:
     table: TableFile
     rows: int
     columns: list[ColumnFacts]
-    oddities: Oddities
+    parse_issues: ParseIssues
 
 
 def examine(table: TableFile) -> TableFacts:
@@ -142,15 +156,15 @@ def examine(table: TableFile) -> TableFacts:
         ColumnFacts(name, ValueCounts(capacity), table.decimal_hint if _is_text(kind) else ".")
         for name, kind in zip(table.names, table.schema.types, strict=True)
     ]
-    rows, oddities = 0, Oddities()
-    for batch in table.batches(table.names, oddities):
+    rows, parse_issues = 0, ParseIssues()
+    for batch in table.batches(table.names, parse_issues):
         for column, cells in zip(columns, batch.columns, strict=True):
             if (text := _as_text(cells)) is None:
                 column.supported = False
             elif len(text):
                 column.add(text, rows)
         rows += batch.num_rows
-    return TableFacts(table, rows, columns, oddities)
+    return TableFacts(table, rows, columns, parse_issues)
 
 
 def _every_key(table: TableFile) -> list[str]:

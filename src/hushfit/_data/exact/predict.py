@@ -3,7 +3,7 @@
 import numpy as np
 
 from hushfit._data.encoding.encoder import Encoder
-from hushfit._data.table.table import Cells, Table
+from hushfit._data.table.table import RawBatch, Table
 from hushfit._schema.layout import Layout
 from hushfit._utils.arrays import Floats
 
@@ -22,7 +22,7 @@ class Scorer:
         self._by_slot = np.zeros((layout.dimension + 2, len(intercepts)))
         self._by_slot[[feature.slot for feature in layout.features]] = coefficients.T
 
-    def __call__(self, cells: Cells, _number: int = 0) -> Floats:
+    def __call__(self, cells: RawBatch, _number: int = 0) -> Floats:
         """One row of margins for each row."""
         if cells.sparse:
             return self._sparse_margins(cells)
@@ -38,7 +38,7 @@ class Scorer:
     def margins(self, table: Table) -> Floats:
         return np.concatenate(list(table.open().map(self)))
 
-    def _sparse_margins(self, cells: Cells) -> Floats:
+    def _sparse_margins(self, cells: RawBatch) -> Floats:
         entries = cells.entries(self._layout.readings)
         at, finite = entries.indices, np.isfinite(entries.data)
         zero = np.clip(0.0, self._lower, self._upper)

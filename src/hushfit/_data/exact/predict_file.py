@@ -15,11 +15,11 @@ from hushfit._data.readers import ReadOptions, TableFile, open_table
 from hushfit._data.sources.files import pieces_of
 from hushfit._data.storage.partitions import quietly
 from hushfit._data.table.matching import OTHER, Matcher
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 from hushfit._model.model import Model
 from hushfit._schema.columns import Ignore
-from hushfit._schema.layout import Layout, Reading
-from hushfit._schema.text import Form
+from hushfit._schema.layout import Layout, ParseOptions
+from hushfit._schema.text import CellType
 from hushfit._utils.arrays import Floats, Integers
 from hushfit.exceptions import DataWarning
 
@@ -44,7 +44,7 @@ def margins_of_file(
 
     def pieces() -> Iterator[Floats]:
         reader, rows = _Reader(layout, file, options), 0
-        scorers: dict[tuple[Reading, ...], Scorer] = {}
+        scorers: dict[tuple[ParseOptions, ...], Scorer] = {}
         for number, cells in enumerate(pieces_of(file, used)):
             readings = quietly(reader.readings_for, cells, number)
             if readings not in scorers:
@@ -70,41 +70,45 @@ class _Reader:
     def __init__(self, layout: Layout, file: TableFile, options: ReadOptions) -> None:
         self._layout, self._file, self._options = layout, file, options
         self._matchers = {c.column: Matcher(c.levels) for c in layout.categories if c.levels}
-        self._forms = {r.column: np.zeros(len(Form), np.int64) for r in layout.readings}
+        self._forms = {r.column: np.zeros(len(CellType), np.int64) for r in layout.readings}
         self.troubles: collections.Counter[tuple[int, str]] = collections.Counter()
 
-    def readings_for(self, cells: Cells, _number: int) -> tuple[Reading, ...]:
+    def readings_for(self, cells: RawBatch, _number: int) -> tuple[ParseOptions, ...]:
         for column, matcher in self._matchers.items():
             unseen = matcher.positions(cells.column(column)) == OTHER
             self.troubles[column, _UNSEEN] += int(unseen.sum())
         return tuple(self._reading_for(cells, reading) for reading in self._layout.readings)
 
-    def _reading_for(self, cells: Cells, reading: Reading) -> Reading:
+    def _reading_for(self, cells: RawBatch, reading: ParseOptions) -> ParseOptions:
         column = cells.column(reading.column)
         if not isinstance(column, TextColumn):
             return reading
         codes, forms = column.distinct()
-        counts = np.bincount(forms[codes], minlength=len(Form))
+        counts = np.bincount(forms[codes], minlength=len(CellType))
         self._forms[reading.column] += counts
         styled = self._styled(reading, self._forms[reading.column])
         if styled is None and reading.kind in _TWO_WAYS:
-            either = Form.DATE_EITHER if reading.kind == "date" else Form.NUMBER_EITHER
+            either = CellType.DATE_EITHER if reading.kind == "date" else CellType.NUMBER_EITHER
             self.troubles[reading.column, _TWO_WAYS[reading.kind]] += int(counts[either])
-        lost = np.count_nonzero(~np.isfinite(column.numbers(reading))) - counts[Form.MISSING]
+        lost = np.count_nonzero(~np.isfinite(column.numbers(reading))) - counts[CellType.MISSING]
         what = f"hold no {reading.kind}, and are read as empty; save them as they were for the fit"
         self.troubles[reading.column, what] += int(lost)
         return styled or reading
 
-    def _styled(self, reading: Reading, counts: Integers) -> Reading | None:
+    def _styled(self, reading: ParseOptions, counts: Integers) -> ParseOptions | None:
         """None if nothing in the file says how its ambiguous cells are read."""
         if reading.kind == "date":
             day_first = self._file.day_first_hint
             if day_first is None:
                 day_first = _leads(
-                    *counts[[Form.DATE_DAY_FIRST, Form.DATE_MONTH_FIRST, Form.DATE_EITHER]]
+                    *counts[
+                        [CellType.DATE_DAY_FIRST, CellType.DATE_MONTH_FIRST, CellType.DATE_EITHER]
+                    ]
                 )
             return None if day_first is None else reading._replace(day_first=day_first)
-        point = _leads(*counts[[Form.NUMBER_POINT, Form.NUMBER_COMMA, Form.NUMBER_EITHER]])
+        point = _leads(
+            *counts[[CellType.NUMBER_POINT, CellType.NUMBER_COMMA, CellType.NUMBER_EITHER]]
+        )
         if point is None or self._options.decimal:
             hint = self._file.decimal_hint
             return reading._replace(decimal=hint) if hint else None

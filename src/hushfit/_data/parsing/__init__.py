@@ -25,7 +25,7 @@ from hushfit._data.parsing.numbers import (
     read_numbers,
 )
 from hushfit._data.parsing.text import pack, unpack, valid_text, whole_array
-from hushfit._schema.text import PADDING, Form
+from hushfit._schema.text import PADDING, CellType
 from hushfit._utils.arrays import Array, Flags, Floats, Integers
 from hushfit._utils.limits import MAX_CELL_LENGTH
 
@@ -34,10 +34,12 @@ __all__ = ["UNREADABLE_CELL", "Parsed", "parse_words"]
 UNREADABLE_CELL = "#VALUE!"  # what a reader puts in place of a cell that it cannot make out
 
 _SPELLINGS = {
-    Form.MISSING: "|na|n/a|n.a.|<na>|nan|-nan|nat|null|(null)|\\n|?|-|--|\u2013|\u2014|.|#n/a|#na",
-    Form.TRUE: "true|yes|y|t",
-    Form.FALSE: "false|no|n|f",
-    Form.UNREADABLE: "inf|+inf|-inf|infinity|+infinity|-infinity|∞|-∞|#div/1!|#value!|#ref!"
+    CellType.MISSING: (
+        "|na|n/a|n.a.|<na>|nan|-nan|nat|null|(null)|\\n|?|-|--|\u2013|\u2014|.|#n/a|#na"
+    ),
+    CellType.TRUE: "true|yes|y|t",
+    CellType.FALSE: "false|no|n|f",
+    CellType.UNREADABLE: "inf|+inf|-inf|infinity|+infinity|-infinity|∞|-∞|#div/1!|#value!|#ref!"
     "|#name?|#num!|#null!|#spill!|#calc!|#error!|" + "|".join("#" * n for n in range(3, 21)),
 }
 _KEYWORDS = {word: form for form, words in _SPELLINGS.items() for word in words.split("|")}
@@ -57,7 +59,7 @@ _ANY_VALUE = "^(?:{})$".format(
 class Parsed:
     """The form of each cell, and its value under either convention."""
 
-    forms: Array  # uint8, of `Form`
+    forms: Array  # uint8, of `CellType`
     words: pa.Array  # large_string, without padding
     _codes: Array  # each number's index into `_number_shapes`
     _number_shapes: list[NumberShape]
@@ -65,8 +67,8 @@ class Parsed:
 
     def numbers(self, decimal: Mark) -> Floats:
         """Correctly rounded values; NaN where a cell is no finite number under this mark."""
-        only = Form.NUMBER_POINT if decimal == "." else Form.NUMBER_COMMA
-        return self._read(self._is(Form.NUMBER, Form.NUMBER_EITHER, only), decimal)
+        only = CellType.NUMBER_POINT if decimal == "." else CellType.NUMBER_COMMA
+        return self._read(self._is(CellType.NUMBER, CellType.NUMBER_EITHER, only), decimal)
 
     def dates(self, day_first: bool) -> Floats:
         """Fractional days since 1970-01-01 UTC; NaN where a cell is no date in this order."""
@@ -74,7 +76,7 @@ class Parsed:
             return np.full(len(self.forms), np.nan)
         return self._dates[0 if day_first else 1].copy()
 
-    def _is(self, *forms: Form) -> Flags:
+    def _is(self, *forms: CellType) -> Flags:
         wanted: Flags = np.logical_or.reduce([self.forms == int(form) for form in forms])
         return wanted
 
@@ -96,7 +98,7 @@ def parse_words(words: pa.Array | pa.ChunkedArray) -> Parsed:
     shape_forms, places, number_shapes, date_shapes = _judge(shapes.dictionary)
     forms, codes = shape_forms[shape_of], places[shape_of]
     if words.null_count:
-        forms[words.is_null().to_numpy(zero_copy_only=False)] = Form.MISSING
+        forms[words.is_null().to_numpy(zero_copy_only=False)] = CellType.MISSING
     days = _settle_dates(forms, codes, date_shapes, data, offsets) if date_shapes else None
     parsed = Parsed(forms, words, codes, number_shapes, days)
     if number_shapes:
@@ -115,11 +117,11 @@ def _narrowed(words: pa.Array) -> pa.Array:
 
 def _judge(shapes: pa.Array) -> tuple[Array, Array, list[NumberShape], list[DateShape]]:
     """Each shape's form, and its place in the list of number shapes or of date shapes."""
-    forms = np.full(len(shapes), Form.WORD, np.uint8)
+    forms = np.full(len(shapes), CellType.WORD, np.uint8)
     places = np.zeros(len(shapes), np.intp)
     lengths = np.diff(unpack(shapes)[1])
     if lengths.max(initial=0) > MAX_CELL_LENGTH:
-        forms[pc.utf8_length(shapes).to_numpy() > MAX_CELL_LENGTH] = Form.UNREADABLE
+        forms[pc.utf8_length(shapes).to_numpy() > MAX_CELL_LENGTH] = CellType.UNREADABLE
     candidates = lengths <= _LONGEST_VALUE
     if len(shapes) > _MANY_SHAPES:
         # Free text has as many shapes as cells. Arrow sifts them with the very same patterns.
@@ -133,11 +135,11 @@ def _judge(shapes: pa.Array) -> tuple[Array, Array, list[NumberShape], list[Date
             forms[index] = _KEYWORDS[shape]
         elif "1" not in shape:
             continue
-        elif (number := number_shape(shape)) and number.form != Form.WORD:
+        elif (number := number_shape(shape)) and number.form != CellType.WORD:
             forms[index], places[index] = number.form, len(number_shapes)
             number_shapes.append(number)
         elif date := date_shape(shape):
-            forms[index], places[index] = Form.DATE, len(date_shapes)
+            forms[index], places[index] = CellType.DATE, len(date_shapes)
             date_shapes.append(date)
     return forms, places, number_shapes, date_shapes
 
@@ -147,7 +149,7 @@ def _settle_numbers(parsed: Parsed, data: Array, offsets: Integers) -> None:
     forms, codes, shapes = parsed.forms, parsed._codes, parsed._number_shapes
 
     def cells_where(shape_flags: list[bool]) -> Flags:
-        is_number = (forms >= int(Form.NUMBER)) & (forms <= int(Form.NUMBER_EITHER))
+        is_number = (forms >= int(CellType.NUMBER)) & (forms <= int(CellType.NUMBER_EITHER))
         flags: Flags = is_number & np.array(shape_flags).take(codes, mode="clip")
         return flags
 
@@ -157,16 +159,16 @@ def _settle_numbers(parsed: Parsed, data: Array, offsets: Integers) -> None:
         cells = cells[data[offsets[cells] + first_digits] == ord("0")]
         forms[cells] = np.array([shape.form_after_zero for shape in shapes])[codes[cells]]
     if any(huge := [shape.may_overflow for shape in shapes]):
-        suspects, comma = cells_where(huge), parsed._is(Form.NUMBER_COMMA)
-        forms[np.isinf(parsed._read(suspects & ~comma, "."))] = Form.UNREADABLE
-        forms[np.isinf(parsed._read(suspects & comma, ","))] = Form.UNREADABLE
+        suspects, comma = cells_where(huge), parsed._is(CellType.NUMBER_COMMA)
+        forms[np.isinf(parsed._read(suspects & ~comma, "."))] = CellType.UNREADABLE
+        forms[np.isinf(parsed._read(suspects & comma, ","))] = CellType.UNREADABLE
 
 
 def _settle_dates(
     forms: Array, codes: Array, shapes: list[DateShape], data: Array, offsets: Integers
 ) -> tuple[Floats, Floats]:
     """Read the cells that are shaped like dates, and give each the form that its digits allow."""
-    cells = np.flatnonzero(forms == int(Form.DATE))
+    cells = np.flatnonzero(forms == int(CellType.DATE))
     day_first, month_first = np.full((2, len(forms)), np.nan)
     if len(cells):
         readings = read_dates(data, offsets[cells], codes[cells], shapes)
@@ -175,7 +177,12 @@ def _settle_dates(
         either_order = np.array([shape.either_order for shape in shapes])[codes[cells]]
         forms[cells] = np.select(
             [by_day & ~either_order, by_day & by_month, by_day, by_month],
-            [Form.DATE, Form.DATE_EITHER, Form.DATE_DAY_FIRST, Form.DATE_MONTH_FIRST],
-            Form.WORD,
+            [
+                CellType.DATE,
+                CellType.DATE_EITHER,
+                CellType.DATE_DAY_FIRST,
+                CellType.DATE_MONTH_FIRST,
+            ],
+            CellType.WORD,
         )
     return day_first, month_first

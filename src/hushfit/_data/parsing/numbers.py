@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushfit._data.parsing.text import pack, unpack
-from hushfit._schema.text import Form
+from hushfit._schema.text import CellType
 from hushfit._utils.arrays import Array, Floats
 
 Mark = Literal[".", ","]
@@ -38,8 +38,8 @@ class NumberShape(NamedTuple):
 
     shape: str
     match: re.Match[str]
-    form: Form
-    form_after_zero: Form  # thousands never start with a zero, so 0.123 is not ambiguous
+    form: CellType
+    form_after_zero: CellType  # thousands never start with a zero, so 0.123 is not ambiguous
     first_digit: int  # in bytes
     negative: bool
 
@@ -59,10 +59,10 @@ class NumberShape(NamedTuple):
         return "".join(parts).encode()
 
 
-def _form(point: bool, comma: bool, body: str) -> Form:
+def _form(point: bool, comma: bool, body: str) -> CellType:
     if point and comma:
-        return Form.NUMBER_EITHER if "." in body or "," in body else Form.NUMBER
-    return Form.NUMBER_POINT if point else Form.NUMBER_COMMA if comma else Form.WORD
+        return CellType.NUMBER_EITHER if "." in body or "," in body else CellType.NUMBER
+    return CellType.NUMBER_POINT if point else CellType.NUMBER_COMMA if comma else CellType.WORD
 
 
 def number_shape(shape: str) -> NumberShape | None:

@@ -13,13 +13,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hushfit._data.formats import DEFAULT_FORMAT, READERS
-from hushfit._data.readers.base import Oddities, TableFile
+from hushfit._data.readers.base import ParseIssues, TableFile
 from hushfit._data.readers.byte_source import TextSource, magic
 from hushfit._data.readers.header import Expected
 from hushfit._data.readers.options import ReadOptions
 from hushfit.exceptions import InputError
 
-__all__ = ["Oddities", "ReadOptions", "TableFile", "open_table"]
+__all__ = ["ParseIssues", "ReadOptions", "TableFile", "open_table"]
 
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as plain xlsx or CSV",

@@ -23,7 +23,7 @@ KEYS = "\0keys"  # the name of a column of each record's keys; no option can spe
 Oddity = Literal["short", "wide", "stray_quote", "too_long", "not_json"]
 
 
-class Oddities:
+class ParseIssues:
     """Exact counts of irregular records, and the first row of each kind. For `check` alone."""
 
     def __init__(self) -> None:
@@ -62,13 +62,13 @@ class TableFile(abc.ABC):
         self.day_first_hint = options.date_order == "dmy" if options.date_order else None
 
     def batches(
-        self, columns: Sequence[str], oddities: Oddities | None = None
+        self, columns: Sequence[str], parse_issues: ParseIssues | None = None
     ) -> Iterator[pa.RecordBatch]:
         """Stream the rows in file order, with the columns named and ordered as in `columns`."""
         matched = match_columns(columns, self.names)
         wanted = set(matched or self.names[:1])
         in_file_order = [name for name in self.names if name in wanted]
-        for batch in self._read(in_file_order, oddities or Oddities()):
+        for batch in self._read(in_file_order, parse_issues or ParseIssues()):
             chosen = batch.select(matched)
             yield chosen if matched == list(columns) else chosen.rename_columns(list(columns))
 
@@ -97,7 +97,7 @@ class TableFile(abc.ABC):
         raise NotImplementedError
 
     @abc.abstractmethod
-    def _read(self, columns: list[str], oddities: Oddities) -> Iterator[pa.RecordBatch]: ...
+    def _read(self, columns: list[str], parse_issues: ParseIssues) -> Iterator[pa.RecordBatch]: ...
 
 
 def text_schema(names: Iterable[str]) -> pa.Schema:

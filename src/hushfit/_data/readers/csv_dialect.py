@@ -19,7 +19,7 @@ _LINE = re.compile(rb"(?!\Z)([^\r\n]*)(?:\r*\n|\r|\Z)")
 _HEADER_LINES = 50  # that names with quoted line breaks may span
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     header: list[str]
     header_bytes: bytes
     header_row: int | None
@@ -28,12 +28,12 @@ class Layout(NamedTuple):
     first_record: int  # offset
 
 
-def find_layout(source: TextSource, options: ReadOptions, expected: Expected) -> Layout:
+def find_layout(source: TextSource, options: ReadOptions, expected: Expected) -> CsvLayout:
     if options.column_names:
         tabs = source.suffix(source.path) in (".tsv", ".tab")
         delimiter = options.delimiter or ("\t" if tabs else ",")
         names = list(options.column_names)
-        return Layout(names, delimiter.join(names).encode(), None, delimiter, "\n", 0)
+        return CsvLayout(names, delimiter.join(names).encode(), None, delimiter, "\n", 0)
     head = source.head(MAX_RECORD_BYTES)
     declared = re.match(rb'"?sep=([\t -!#-~])"?[,;\t]*[\r\n]', head, re.IGNORECASE)
     chosen = options.delimiter or (declared[1].decode() if declared else None)
@@ -57,7 +57,7 @@ def find_layout(source: TextSource, options: ReadOptions, expected: Expected) ->
     delimiter = line.delimiter if chosen or len(line.cells) > 1 else ""
     ending = _LINE.match(head, line.end)
     first = ending.end() if ending else line.end
-    return Layout(line.cells, head[start : line.end], line.number, delimiter, line_end, first)
+    return CsvLayout(line.cells, head[start : line.end], line.number, delimiter, line_end, first)
 
 
 def _refuse_json(text: str, source: TextSource) -> None:

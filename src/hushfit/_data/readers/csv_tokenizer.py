@@ -32,7 +32,7 @@ Scan = tuple[int, int, int, int, int]
 NEW_SCAN: Scan = (_CELL_START, 0, -1, 0, 0)
 
 
-class Dialect(NamedTuple):
+class CsvDialect(NamedTuple):
     delimiter: int  # a byte; -1 in a file of one column
     line_end: int  # a byte that ends a line, besides the line feed
     width: int
@@ -41,7 +41,9 @@ class Dialect(NamedTuple):
 
 
 @kernel
-def follow(data: Array, start: int, final: bool, dialect: Dialect, scan: Scan) -> tuple[int, Scan]:
+def follow(
+    data: Array, start: int, final: bool, dialect: CsvDialect, scan: Scan
+) -> tuple[int, Scan]:
     """Find the line break that ends a record. An UNFINISHED scan resumes on the next block."""
     state, column, first_break, on_line, encloses_row = scan
     end = len(data) if final else UNFINISHED
@@ -93,7 +95,7 @@ def split(
     data: Array,
     start: int,
     final: bool,
-    dialect: Dialect,
+    dialect: CsvDialect,
     header: Array,
     wanted: Array,
     text: Array,
@@ -174,9 +176,9 @@ def split(
     return rows, start
 
 
-def _any_width(text: bytes, delimiter: str) -> Dialect:
+def _any_width(text: bytes, delimiter: str) -> CsvDialect:
     """For the top of a file, where neither the width nor the line end is known yet."""
-    return Dialect(ord(delimiter), _RETURN, text.count(ord(delimiter)) + 2, len(text), True)
+    return CsvDialect(ord(delimiter), _RETURN, text.count(ord(delimiter)) + 2, len(text), True)
 
 
 def first_record_end(text: bytes, delimiter: str) -> int:

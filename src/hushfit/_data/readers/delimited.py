@@ -15,8 +15,8 @@ from hushfit._data.parsing.text import valid_text
 from hushfit._data.readers import csv_tokenizer
 from hushfit._data.readers.base import (
     PORTION_BYTES,
-    Oddities,
     Oddity,
+    ParseIssues,
     TableFile,
     even_runs,
     rows_per_batch,
@@ -62,12 +62,12 @@ class DelimitedTable(TableFile):
         super().__init__(text_schema(self._positions), options, description, delimiter == ord(","))
 
     @property
-    def _dialect(self) -> csv_tokenizer.Dialect:
-        return csv_tokenizer.Dialect(
+    def _dialect(self) -> csv_tokenizer.CsvDialect:
+        return csv_tokenizer.CsvDialect(
             *self._marks, self._width, MAX_RECORD_BYTES, self._every_record
         )
 
-    def _read(self, columns: list[str], oddities: Oddities) -> Iterator[pa.RecordBatch]:
+    def _read(self, columns: list[str], parse_issues: ParseIssues) -> Iterator[pa.RecordBatch]:
         wanted = np.zeros(self._width, np.bool_)
         wanted[[self._positions[name] for name in columns]] = True
         rows_before = 0
@@ -83,7 +83,7 @@ class DelimitedTable(TableFile):
                 arrays = [pc.if_else(lost, UNREADABLE_CELL, array) for array in arrays]
             for kind, flag in _ODDITIES.items():
                 if len(odd := np.flatnonzero(flags & flag)):
-                    oddities.add(kind, len(odd), rows_before + int(odd[0]) + 1)
+                    parse_issues.add(kind, len(odd), rows_before + int(odd[0]) + 1)
             rows_before += len(flags)
             yield pa.RecordBatch.from_arrays(arrays, columns)
             if rows_before == self._most_rows:

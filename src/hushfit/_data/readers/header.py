@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from hushfit._data.parsing import parse_words
 from hushfit._schema.names import advice
-from hushfit._schema.text import PADDING, Form, fold
+from hushfit._schema.text import PADDING, CellType, normalize_name
 from hushfit._utils.limits import MAX_TITLE_ROWS
 from hushfit.exceptions import InputError
 
@@ -46,8 +46,8 @@ def filled(cells: Sequence[str]) -> list[str]:
 
 def matches(cells: Sequence[str], expect: Sequence[str]) -> int:
     """How many of the expected names are among the cells."""
-    keys = set(map(fold, cells)) if expect else set()
-    return sum(fold(name) in keys for name in expect)
+    keys = set(map(normalize_name, cells)) if expect else set()
+    return sum(normalize_name(name) in keys for name in expect)
 
 
 def find_header(
@@ -144,10 +144,10 @@ def _could_be_names(cells: list[str]) -> bool:
     values = [
         cell
         for cell, form in zip(cells, forms, strict=True)
-        if Form.NUMBER <= form <= Form.DATE_EITHER
+        if CellType.NUMBER <= form <= CellType.DATE_EITHER
     ]
     if not values:
-        return any(form != Form.MISSING for form in forms)
+        return any(form != CellType.MISSING for form in forms)
     if len(values) < 2 or not all(value.isdecimal() for value in values):
         return False
     numbers = [int(value) for value in values]

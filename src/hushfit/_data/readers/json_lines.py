@@ -15,7 +15,7 @@ from hushfit._data.parsing import UNREADABLE_CELL
 from hushfit._data.parsing.text import decode
 from hushfit._data.readers.base import (
     KEYS,
-    Oddities,
+    ParseIssues,
     TableFile,
     encodable,
     in_chunks,
@@ -26,7 +26,7 @@ from hushfit._data.readers.byte_source import TextSource
 from hushfit._data.readers.header import Expected
 from hushfit._data.readers.options import ReadOptions
 from hushfit._schema.names import column_positions
-from hushfit._schema.text import PADDING, fold
+from hushfit._schema.text import PADDING, normalize_name
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_RECORD_BYTES
 from hushfit.exceptions import InputError
 
@@ -58,20 +58,20 @@ class JsonLinesTable(TableFile):
 
     def keys(self) -> Iterator[pa.ListArray]:
         """One list a row, of at most MAX_COLUMNS keys that are folded and distinct."""
-        folded = functools.lru_cache(MAX_COLUMNS)(fold)
-        records = self._records(Oddities())
+        folded = functools.lru_cache(MAX_COLUMNS)(normalize_name)
+        records = self._records(ParseIssues())
         for chunk in in_chunks([*_spellings(record, folded)] for record in records):
             yield pa.array(chunk, pa.list_(pa.string()))
 
     def with_names(self, names: Sequence[str]) -> TableFile:
-        known = {fold(name): name for name in self.names}
-        merged = [known.get(fold(name), name) for name in names] + list(self.names)
+        known = {normalize_name(name): name for name in self.names}
+        merged = [known.get(normalize_name(name), name) for name in names] + list(self.names)
         options = dataclasses.replace(self._options, column_names=tuple(dict.fromkeys(merged)))
         return JsonLinesTable(self._source.path, options, Expected())
 
-    def _read(self, columns: list[str], oddities: Oddities) -> Iterator[pa.RecordBatch]:
+    def _read(self, columns: list[str], parse_issues: ParseIssues) -> Iterator[pa.RecordBatch]:
         """A last column called KEYS holds each record's keys, as they are spelled."""
-        folded = functools.lru_cache(MAX_COLUMNS)(fold)
+        folded = functools.lru_cache(MAX_COLUMNS)(normalize_name)
         with_keys = not self.names_are_complete and columns[-1:] == [KEYS]
         columns = columns[:-1] if with_keys else columns
 
@@ -83,7 +83,7 @@ class JsonLinesTable(TableFile):
                 record = {name: record.get(name, by_key.get(folded(name))) for name in columns}
             return [_cell(record[name]) for name in columns]
 
-        records, width = self._records(oddities), len(columns)
+        records, width = self._records(parse_issues), len(columns)
         if not with_keys:
             yield from text_batches(map(row_of, records), columns)
             return
@@ -92,7 +92,7 @@ class JsonLinesTable(TableFile):
             keys = pa.array([row[width:] for row in chunk], pa.list_(pa.string()))
             yield pa.RecordBatch.from_arrays([*cells, keys], [*columns, KEYS])
 
-    def _records(self, oddities: Oddities) -> Iterator[dict[str, object] | None]:
+    def _records(self, parse_issues: ParseIssues) -> Iterator[dict[str, object] | None]:
         mark = self.decimal_hint or "."
         # Numbers stay as they were written, so that the cell parser rounds them once.
         decoder = json.JSONDecoder(
@@ -115,7 +115,7 @@ class JsonLinesTable(TableFile):
             except (ValueError, RecursionError):
                 record = None
             if not isinstance(record, dict):
-                oddities.add("too_long" if too_long else "not_json", 1, row)
+                parse_issues.add("too_long" if too_long else "not_json", 1, row)
                 record = None
             yield record
 

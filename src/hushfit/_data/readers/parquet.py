@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from hushfit._data.readers.base import (
     PORTION_BYTES,
     PORTION_ROWS,
-    Oddities,
+    ParseIssues,
     TableFile,
     even_runs,
     rows_per_batch,
@@ -65,7 +65,7 @@ class ParquetTable(TableFile):
         schema = pa.schema([(name, field.type) for name, field in self._stored.items()])
         super().__init__(schema, options, "Parquet", point_is_natural=True)
 
-    def _read(self, columns: list[str], oddities: Oddities) -> Iterator[pa.RecordBatch]:
+    def _read(self, columns: list[str], parse_issues: ParseIssues) -> Iterator[pa.RecordBatch]:
         fields = [self._stored[name] for name in columns]
         for file, groups in self._files.items():
             cells = partition_cells(file, self._path)

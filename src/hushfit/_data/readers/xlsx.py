@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from hushfit._data.parsing import UNREADABLE_CELL
-from hushfit._data.readers.base import Oddities, TableFile, text_batches, text_schema
+from hushfit._data.readers.base import ParseIssues, TableFile, text_batches, text_schema
 from hushfit._data.readers.header import Expected, Line, filled, find_header
 from hushfit._data.readers.options import ReadOptions
 from hushfit._schema.names import column_positions
-from hushfit._schema.text import fold
+from hushfit._schema.text import normalize_name
 from hushfit.exceptions import InputError
 
 if TYPE_CHECKING:
@@ -76,7 +76,9 @@ class XlsxTable(TableFile):
     def _sheets(self, book: "Workbook", wanted: str | None) -> list["Sheet"]:
         sheets = [sheet for sheet in book.sheets if wanted or sheet.visible]
         if wanted:
-            named = [sheet for sheet in sheets if fold(sheet.title) == fold(wanted)]
+            named = [
+                sheet for sheet in sheets if normalize_name(sheet.title) == normalize_name(wanted)
+            ]
             sheets = named or [sheet for n, sheet in enumerate(sheets, 1) if str(n) == wanted]
         if not sheets:
             # A sheet may be named after a person, so the names are not listed.
@@ -84,7 +86,7 @@ class XlsxTable(TableFile):
             raise InputError(f"{self._path} has no {which}; give --sheet a tab's name or number")
         return sheets
 
-    def _read(self, columns: list[str], oddities: Oddities) -> Iterator[pa.RecordBatch]:
+    def _read(self, columns: list[str], parse_issues: ParseIssues) -> Iterator[pa.RecordBatch]:
         positions = [self._positions[name] for name in columns]
 
         def row_of(cells: list[str]) -> list[str | None]:

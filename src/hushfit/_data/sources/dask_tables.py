@@ -19,7 +19,7 @@ from hushfit._data.storage.cluster import Graph, OnCluster, fresh_keys, without_
 from hushfit._data.storage.partitions import Partitions, piece_number, thread_count
 from hushfit._data.storage.spill import Spilled, chosen_folder
 from hushfit._data.storage.workers import check_workers, current_client
-from hushfit._data.table.table import Cells, Table
+from hushfit._data.table.table import RawBatch, Table
 from hushfit._schema.header import Header
 from hushfit.exceptions import InputError
 
@@ -59,13 +59,13 @@ def dask_table(assemble: Assemble, X: Any, y: Any, extras: Sequence[Any]) -> Tab
         check_workers(client)
     read = functools.partial(_pieces, assemble, header)
 
-    def open_pieces() -> Partitions[Cells]:
+    def open_pieces() -> Partitions[RawBatch]:
         import dask.threaded
 
         with without_quoting_rows(_OWN_GRAPH):
             graph, inputs = _graph_of(X, beside, client.get if client else dask.threaded.get)
         keys = fresh_keys("read", len(inputs))
-        spilled: Spilled[Cells] = Spilled(folder)
+        spilled: Spilled[RawBatch] = Spilled(folder)
         work = (
             functools.partial(_for_worker, read, len(header.names) + len(extras))
             if client
@@ -179,7 +179,7 @@ def _graph_of(X: Any, beside: Sequence[Any], get: Any) -> tuple[Graph, list[tupl
     return graph, list(zip(*inputs, strict=True))
 
 
-def _pieces(assemble: Assemble, header: Header, X: Any, y: Any, *extras: Any) -> list[Cells]:
+def _pieces(assemble: Assemble, header: Header, X: Any, y: Any, *extras: Any) -> list[RawBatch]:
     table = assemble(X, y, extras)
     found = table.header
     if found.names[: found.width] != header.names[: header.width] or found.sparse != header.sparse:
@@ -187,12 +187,12 @@ def _pieces(assemble: Assemble, header: Header, X: Any, y: Any, *extras: Any) ->
     return [portable(cells, len(header.names) + len(extras)) for cells in table.open()]
 
 
-def _for_worker(read: Callable[..., list[Cells]], columns: int, index: int, *inputs: Any) -> Any:
+def _for_worker(read: Callable[..., list[RawBatch]], columns: int, index: int, *inputs: Any) -> Any:
     return partition_of(index, read(*inputs), columns)
 
 
 def _spill(
-    read: Callable[..., list[Cells]], spilled: Spilled[Cells], index: int, *inputs: Any
+    read: Callable[..., list[RawBatch]], spilled: Spilled[RawBatch], index: int, *inputs: Any
 ) -> None:
     for k, cells in enumerate(read(*inputs)):
         spilled.put(piece_number(index, k), cells)

@@ -16,7 +16,7 @@ from hushfit._data.sources.portable import partition_of, portable
 from hushfit._data.storage.cluster import OnCluster, fresh_keys
 from hushfit._data.storage.partitions import Partitions, in_order, row_ranges
 from hushfit._data.storage.spill import Spilled
-from hushfit._data.table.table import Cells, Table
+from hushfit._data.table.table import RawBatch, Table
 from hushfit._schema.header import Dialect, Header
 from hushfit._schema.names import match_columns
 
@@ -24,14 +24,14 @@ _PORTIONS_PER_THREAD = 2
 
 
 @dataclasses.dataclass(frozen=True)
-class Place:
+class Storage:
     """Where the rows are kept: on a Dask client's workers, or else here, spilling to a folder."""
 
     client: Any = None
     folder: str | None = None
 
 
-_HERE = Place()
+_HERE = Storage()
 
 
 def _load(batch: Any, index: int) -> RawColumn:
@@ -39,22 +39,22 @@ def _load(batch: Any, index: int) -> RawColumn:
     return KeyColumn(cells) if pa.types.is_list(cells.type) else from_arrow(cells)
 
 
-def _unparsed(file: TableFile, names: Sequence[str]) -> Iterator[Cells]:
+def _unparsed(file: TableFile, names: Sequence[str]) -> Iterator[RawBatch]:
     empty = True
     for batch in file.batches(names):
         for at in row_ranges(batch.num_rows, len(names)):
             empty = False
-            yield Cells(at.stop - at.start, functools.partial(_load, batch[at]))
+            yield RawBatch(at.stop - at.start, functools.partial(_load, batch[at]))
     if empty:
         keys = None if file.names_are_complete else KEYS
         types = dict(zip(file.names, file.schema.types, strict=True))
         spelled = match_columns(names, file.names)
         kinds = [pa.list_(pa.string()) if name == keys else types[name] for name in spelled]
         nothing = pa.record_batch([pa.nulls(0, kind) for kind in kinds], names=list(names))
-        yield Cells(0, functools.partial(_load, nothing))
+        yield RawBatch(0, functools.partial(_load, nothing))
 
 
-def pieces_of(file: TableFile, names: Sequence[str]) -> Iterator[Cells]:
+def pieces_of(file: TableFile, names: Sequence[str]) -> Iterator[RawBatch]:
     """At least one piece. Other threads parse while this one reads."""
     return in_order(functools.partial(portable, columns=len(names)), _unparsed(file, names))
 
@@ -64,9 +64,9 @@ def _read_portion(portion: TableFile, names: Sequence[str], index: int) -> Any:
     return partition_of(index, pieces, len(names))
 
 
-def _open(file: TableFile, names: Sequence[str], place: Place) -> Partitions[Cells]:
+def _open(file: TableFile, names: Sequence[str], place: Storage) -> Partitions[RawBatch]:
     if place.client is None:
-        spilled: Spilled[Cells] = Spilled(place.folder)
+        spilled: Spilled[RawBatch] = Spilled(place.folder)
         with spilled.filling():
             for number, cells in enumerate(pieces_of(file, names)):
                 spilled.put(number, cells)
@@ -87,7 +87,7 @@ def file_table(
     features: Sequence[str],
     target: str | None,
     extras: Sequence[str] = (),
-    place: Place = _HERE,
+    place: Storage = _HERE,
     *,
     neighbors: str,
 ) -> Table:

@@ -16,7 +16,7 @@ from hushfit._data.sources.dask_tables import dask_series, dask_table, is_dask
 from hushfit._data.sources.frames import Frame, frame_of, series_of, sparse_rows
 from hushfit._data.sources.series import Series
 from hushfit._data.storage.partitions import InMemory, row_ranges
-from hushfit._data.table.table import Cells, Table
+from hushfit._data.table.table import RawBatch, Table
 from hushfit._schema.header import Header
 from hushfit._schema.names import match_column, match_columns
 from hushfit.exceptions import InputError
@@ -115,12 +115,12 @@ def _table_of(features: Frame, y: Any, extras: Sequence[Series]) -> Table:
     def load(at: slice, index: int) -> RawColumn:
         return series[index].piece(at)
 
-    def pieces() -> InMemory[Cells]:
+    def pieces() -> InMemory[RawBatch]:
         matrix = sparse_rows(features.matrix) if sparse else features.matrix
         width = 1 + matrix.nnz // max(features.rows, 1) if sparse else len(series)
         return InMemory(
             [
-                Cells(
+                RawBatch(
                     at.stop - at.start,
                     functools.partial(load, at),
                     None if matrix is None else matrix[at],

@@ -9,7 +9,7 @@ import numpy as np
 
 from hushfit._data.columns import RawColumn, from_numpy
 from hushfit._data.storage.cluster import Partition
-from hushfit._data.table.table import Cells
+from hushfit._data.table.table import RawBatch
 
 
 def _matrix_width(matrix: Any) -> int:
@@ -21,17 +21,17 @@ def _load(matrix: Any, others: Sequence[RawColumn], index: int) -> RawColumn:
     return from_numpy(matrix[:, index]) if index < width else others[index - width]
 
 
-def portable(cells: Cells, columns: int) -> Cells:
+def portable(cells: RawBatch, columns: int) -> RawBatch:
     """`columns` counts the extras too."""
     matrix = cells.matrix
     if isinstance(matrix, np.ndarray):
         matrix = np.ascontiguousarray(matrix)
     with np.errstate(all="ignore"):
         others = [cells.column(index) for index in range(_matrix_width(matrix), columns)]
-    return Cells(cells.rows, functools.partial(_load, matrix, others), matrix)
+    return RawBatch(cells.rows, functools.partial(_load, matrix, others), matrix)
 
 
-def partition_of(index: int, pieces: Sequence[Cells], columns: int) -> Partition[Cells]:
+def partition_of(index: int, pieces: Sequence[RawBatch], columns: int) -> Partition[RawBatch]:
     """Portable pieces, with a checksum of all their cells."""
     sums = []
     for cells in pieces:

@@ -22,9 +22,9 @@ import numpy as np
 
 from hushfit._data.storage.partitions import Part, Partitions, Result, add_up, piece_number, quietly
 from hushfit._data.storage.shuffle import (
-    Dealt,
+    BucketValues,
     Settle,
-    Settled,
+    Shuffled,
     bucket_count,
     deal,
     settle_together,
@@ -127,14 +127,14 @@ def _record_count(records: Array, _number: int) -> int:
     return len(records)
 
 
-def _dealt(records: Partition[Array], buckets: int) -> Dealt:
+def _dealt(records: Partition[Array], buckets: int) -> Shuffled:
     return deal(np.concatenate(records.parts), buckets)
 
 
 def _attached(
     partition: Partition[Part],
     records: Partition[Array],
-    dealt: Dealt,
+    dealt: Shuffled,
     shares: list[Floats],
     attach: Callable[[Part, Floats], Result],
 ) -> Partition[Result]:
@@ -192,12 +192,13 @@ class OnCluster(Partitions[Part]):
             graph: Graph = {}
             dealt = _step(graph, "deal", _dealt, records._futures, [buckets] * count)
             shares = [
-                _step(graph, "share", Dealt.share, dealt, [k] * count) for k in range(buckets)
+                _step(graph, "share", Shuffled.share, dealt, [k] * count) for k in range(buckets)
             ]
             rules = _shared(graph, settle, buckets)
             settled = _step(graph, "settle", settle_together, rules, shares)
             values = [
-                _step(graph, "return", Settled.share, settled, [k] * buckets) for k in range(count)
+                _step(graph, "return", BucketValues.share, settled, [k] * buckets)
+                for k in range(count)
             ]
             inputs = (self._futures, records._futures, dealt, values, _shared(graph, attach, count))
             return self._kept(graph, _step(graph, "attach", _attached, *inputs))

@@ -17,7 +17,7 @@ _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that distinct keys stay dist
 _BUCKET_RECORDS = 2**20
 
 
-class Dealt(NamedTuple):
+class Shuffled(NamedTuple):
     """One piece's records, in the order of their buckets."""
 
     records: Array
@@ -34,7 +34,7 @@ class Dealt(NamedTuple):
         return restored
 
 
-class Settled(NamedTuple):
+class BucketValues(NamedTuple):
     """One bucket's values, in the order of the pieces that they belong to."""
 
     values: Floats
@@ -48,14 +48,16 @@ def bucket_count(records: int, coarseness: int = 1) -> int:
     return max(1, -(-records // (_BUCKET_RECORDS * coarseness)))
 
 
-def deal(records: Array, buckets: int) -> Dealt:
+def deal(records: Array, buckets: int) -> Shuffled:
     bucket_of = ((records[:, 0] * _SCATTER >> np.uint64(32)) % np.uint64(buckets)).astype(np.int64)
     order = np.argsort(bucket_of, kind="stable")
-    return Dealt(records[order], order, np.searchsorted(bucket_of[order], np.arange(buckets + 1)))
+    return Shuffled(
+        records[order], order, np.searchsorted(bucket_of[order], np.arange(buckets + 1))
+    )
 
 
-def settle_together(settle: Settle, shares: Sequence[Array]) -> Settled:
+def settle_together(settle: Settle, shares: Sequence[Array]) -> BucketValues:
     records = np.concatenate(shares)
     with np.errstate(all="ignore"):
         values = settle(records) if len(records) else np.empty(0)
-    return Settled(values, np.cumsum([0, *map(len, shares)]))
+    return BucketValues(values, np.cumsum([0, *map(len, shares)]))

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
 from hushfit._data.storage.partitions import Part, Partitions, Result, add_up, in_threads, quietly
-from hushfit._data.storage.shuffle import Settle, Settled, bucket_count, deal, settle_together
+from hushfit._data.storage.shuffle import BucketValues, Settle, bucket_count, deal, settle_together
 from hushfit._utils.arrays import Array, Floats
 from hushfit.exceptions import HushfitError, InputError
 
@@ -197,7 +197,7 @@ class Spilled(Partitions[Part]):
             dealt = records.map(lambda some, _: deal(some, buckets))
             stack.callback(dealt.close)
             records.close()
-            settled: Spilled[Settled] = Spilled(self._folder)
+            settled: Spilled[BucketValues] = Spilled(self._folder)
             stack.callback(settled.close)
             numbers = self._numbers()
             for bucket in range(buckets):

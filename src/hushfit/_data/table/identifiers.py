@@ -16,22 +16,22 @@ import pyarrow.compute as pc
 from hushfit._data.columns import NumberColumn, RawColumn, TextColumn
 from hushfit._data.columns.hashing import rehashed
 from hushfit._data.parsing.text import unpack
-from hushfit._data.table.table import Cells
-from hushfit._schema.text import Form, fold
+from hushfit._data.table.table import RawBatch
+from hushfit._schema.text import CellType, normalize_name
 from hushfit._utils.arrays import Array, Integers
 
 _LONGEST_PLAIN = 15  # bytes; such an identifier is its own key, with its length in the last byte
 _HASHED = b"\xff"
 
 
-def identities(column: int, cells: Cells, _number: int) -> Array:
+def identities(column: int, cells: RawBatch, _number: int) -> Array:
     """Two words for each row, or zeros where it has no identifier."""
     identifiers = cells.column(column)
     if isinstance(identifiers, NumberColumn) and identifiers.cells.dtype.kind in "iu":
         digits = pa.array(identifiers.cells, mask=identifiers.empty).cast(pa.large_string())
         return _keys(digits.fill_null(""))
     codes, forms = identifiers.distinct()
-    known = np.flatnonzero((forms != Form.MISSING) & (forms != Form.UNREADABLE))
+    known = np.flatnonzero((forms != CellType.MISSING) & (forms != CellType.UNREADABLE))
     keys = np.zeros((len(forms), 2), np.uint64)
     keys[known] = _keys(_canonical(_spelled(identifiers, known)))
     if isinstance(identifiers, TextColumn) and identifiers.raw is not None:
@@ -48,9 +48,11 @@ def _spelled(identifiers: RawColumn, chosen: Integers) -> pa.Array:
 
 
 def _canonical(words: pa.Array) -> pa.Array:
-    """As `fold`, which for printable ASCII without spaces only lowers the case."""
+    """As `normalize_name`, which for printable ASCII without spaces only lowers the case."""
     unusual = pc.match_substring_regex(words, "[^!-~]")
-    folded = pa.array(list(map(fold, words.filter(unusual).to_pylist())), pa.large_string())
+    folded = pa.array(
+        list(map(normalize_name, words.filter(unusual).to_pylist())), pa.large_string()
+    )
     words = pc.replace_with_mask(pc.ascii_lower(words), unusual, folded)
     return pc.replace_substring_regex(words, r"^(-?[0-9]+)[.,]0+$", r"\1")
 

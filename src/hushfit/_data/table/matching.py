@@ -8,7 +8,7 @@ import numpy as np
 
 from hushfit._data.columns import RawColumn
 from hushfit._schema.columns import Label
-from hushfit._schema.text import Form, fold
+from hushfit._schema.text import CellType, normalize_name
 from hushfit._utils.arrays import Array
 
 OTHER = -1
@@ -25,7 +25,7 @@ def _loose_key(label: Label, truths: bool) -> Label:
         return label if label.is_integer() else float(f"{label:.15g}")
     if not isinstance(label, str):
         return label
-    folded = fold(label)
+    folded = normalize_name(label)
     if truths and folded in _TRUTHS:
         return _TRUTHS[folded]
     if "_" in folded:  # Python would read the code 1_2 as twelve
@@ -39,7 +39,7 @@ def _loose_key(label: Label, truths: bool) -> Label:
 
 
 def _folded_key(label: Label) -> Label:
-    return fold(str(label))
+    return normalize_name(str(label))
 
 
 class Matcher:
@@ -74,7 +74,7 @@ class Matcher:
             return EMPTY
         if (position := exact.get(str(value))) is not None:
             return position
-        if form == Form.MISSING:
+        if form == CellType.MISSING:
             return EMPTY
         position = folded.get(_folded_key(value))
         return loose.get(self._value_key(value), OTHER) if position is None else position
@@ -84,9 +84,9 @@ class Matcher:
         forms = column.distinct()[1]
         positions = np.full(len(forms), OTHER, dtype=np.int32)
         if not self._levels:  # such as an identifier, whose values are too many to look at
-            positions[forms == Form.MISSING] = EMPTY
+            positions[forms == CellType.MISSING] = EMPTY
             return positions
-        readable = np.flatnonzero(forms != Form.UNREADABLE)
+        readable = np.flatnonzero(forms != CellType.UNREADABLE)
         values = column.values(readable)
         # Most text is spelled like its level, and needs no closer look.
         exact: dict[Any, int] = self._indices[0]

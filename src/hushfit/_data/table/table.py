@@ -10,11 +10,11 @@ import numpy as np
 from hushfit._data.columns import RawColumn
 from hushfit._data.storage.partitions import Partitions
 from hushfit._schema.header import Header
-from hushfit._schema.layout import Reading
+from hushfit._schema.layout import ParseOptions
 from hushfit._utils.arrays import Array, Floats
 
 
-class Cells:
+class RawBatch:
     """One piece of a raw table. A column is converted on first use, which is after the charge.
 
     `matrix` is the NumPy or CSR matrix behind the leading columns, if there is one. `weights`
@@ -38,7 +38,7 @@ class Cells:
     def weights(self) -> Floats:
         return np.ones(self.rows) if self._weights is None else self._weights
 
-    def with_weights(self, weights: Floats) -> "Cells":
+    def with_weights(self, weights: Floats) -> "RawBatch":
         """The same cells, sharing the columns that are converted already."""
         weighted = copy.copy(self)
         weighted._weights = weights
@@ -53,7 +53,7 @@ class Cells:
             self._columns[index] = self._load(index)
         return self._columns[index]
 
-    def numbers(self, readings: Sequence[Reading]) -> Floats:
+    def numbers(self, readings: Sequence[ParseOptions]) -> Floats:
         """A row-major float64 matrix with one column for each reading. Never write to it."""
         if isinstance(self.matrix, np.ndarray) and all(
             reading.kind == "number" and reading.column < self.matrix.shape[1]
@@ -67,7 +67,7 @@ class Cells:
             numbers[:, position] = self.column(reading.column).numbers(reading)
         return numbers
 
-    def entries(self, readings: Sequence[Reading]) -> Any:
+    def entries(self, readings: Sequence[ParseOptions]) -> Any:
         """The chosen columns of a sparse piece, as CSR in float64 with each entry stored once."""
         wanted = [reading.column for reading in readings]
         whole = wanted == list(range(self.matrix.shape[1]))
@@ -82,14 +82,14 @@ def _for_kernels(matrix: Array) -> Floats:
     return np.require(matrix, np.float64, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])
 
 
-class Weighing(NamedTuple):
+class WeightColumn(NamedTuple):
     """Where the user's weights are, and the weight that counts as one whole row."""
 
-    reading: Reading
+    reading: ParseOptions
     cap: float
 
 
-class Unnamed(NamedTuple):
+class UnknownKeys(NamedTuple):
     """Of records that name their own columns: where their keys are, and the same rows as a table
     that has some released keys for columns too.
     """
@@ -103,11 +103,11 @@ class Table:
     """`open` is called once, after the charge. Until then no cell has been read.
 
     `set_aside` names the columns that hold identifiers or weights, and so are not in the header.
-    With `unnamed`, the header holds only the columns that the caller named.
+    With `unknown_keys`, the header holds only the columns that the caller named.
     """
 
     header: Header
-    open: Callable[[], Partitions[Cells]]
-    weighing: Weighing | None = None
+    open: Callable[[], Partitions[RawBatch]]
+    weight_column: WeightColumn | None = None
     set_aside: tuple[str, ...] = ()
-    unnamed: Unnamed | None = None
+    unknown_keys: UnknownKeys | None = None

@@ -17,7 +17,7 @@ from hushfit._utils.deferred_warnings import warn
 from hushfit.constraints import Constraint, Hull
 from hushfit.exceptions import InputError
 from hushfit.losses import Huber, Poisson, Quantile, SmoothedHinge, Squared
-from hushfit.solvers._base import Request, Solver
+from hushfit.solvers._base import FitRequest, Solver
 
 # Curvatures of the mean loss, as shares of the largest that is likely. A ridge must suit them all.
 _SPECTRUM = np.array([[1.0], [0.3], [0.05], [0.01]])
@@ -35,7 +35,7 @@ CONVEXITY = ("built_in", "its proof rests on convexity, which cannot be checked 
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class InnerSolver(Solver):
+class ErmSolver(Solver):
     clip: float | None = None
     row_norm: float | None = None
 
@@ -54,7 +54,7 @@ class InnerSolver(Solver):
                 raise InputError(f"{name} must be True or False, not {value!r}")
             object.__setattr__(self, name, value)
 
-    def _obstacle(self, request: Request) -> str | None:
+    def _obstacle(self, request: FitRequest) -> str | None:
         objective = request.objective
         binary = dataclasses.replace(objective, loss=per_margin(objective.loss))
         obstacle = self._needs.unmet(dataclasses.replace(request, objective=binary))
@@ -65,7 +65,7 @@ class InnerSolver(Solver):
             return f"could overflow on one row, since {extreme}"
         return obstacle
 
-    def _out_of_scale(self, request: Request) -> str | None:
+    def _out_of_scale(self, request: FitRequest) -> str | None:
         """What would be too extreme whatever units are learned. `_is_in_range` checks the rest."""
         loss, region = per_margin(request.objective.loss), request.objective.constraint
         if isinstance(loss, SmoothedHinge) and max(loss.width, 1 / loss.width) > _LARGEST_SCALE:
@@ -109,7 +109,7 @@ def _is_in_range(problem: Problem) -> bool:
 
 
 @dataclasses.dataclass(frozen=True)
-class Guess:
+class SizeEstimate:
     """The likely sizes in a problem.
 
     `signal` is the longest mean gradient over the length of the noise that it will bear. Limits
@@ -167,7 +167,7 @@ class Guess:
         loss = self.problem.objective.loss
         return 0.0 if loss.is_smooth else self.margin * min(max(1 / self.signal, 1e-4), 0.02)
 
-    def row_loss(self, solver: InnerSolver, *, width: float, curved: bool = False) -> RowLoss:
+    def row_loss(self, solver: ErmSolver, *, width: float, curved: bool = False) -> RowLoss:
         loss, design = self.problem.objective.loss, self.problem.design
         widening = min(max(0.4 * self.signal**0.2, 0.8), 100.0)
         row_norm = solver.row_norm or min(design.typical_norm * widening, design.largest_norm)

@@ -22,9 +22,9 @@ from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
 from hushfit.accounting import BoundedRange, GaussianDP
 from hushfit.exceptions import InputError
-from hushfit.solvers._base import Needs, Request, Rule
+from hushfit.solvers._base import FitRequest, Needs, Rule
 from hushfit.solvers._calibration import is_pure, precision
-from hushfit.solvers._erm.base import CONVEXITY, Guess, InnerSolver, regulariser_of, shaped
+from hushfit.solvers._erm.base import CONVEXITY, ErmSolver, SizeEstimate, regulariser_of, shaped
 from hushfit.solvers._erm.langevin import langevin
 from hushfit.solvers._erm.support import (
     Ball,
@@ -45,7 +45,7 @@ _GRID_POINTS, _MOST_GRID_POINTS = 4096, 10**6
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Exponential(InnerSolver):
+class Exponential(ErmSolver):
     """The exponential mechanism: one draw from the density exp(-k * objective).
 
     With delta=0 the density is on a bounded support, and the draw is pure. Otherwise it has a
@@ -100,7 +100,7 @@ class Exponential(InnerSolver):
         sequential = self.localize or self.method not in ("grid", "langevin")
         return Needs(loss=("built_in",), sequential=sequential, because=(CONVEXITY,))
 
-    def _obstacle(self, request: Request) -> str | None:
+    def _obstacle(self, request: FitRequest) -> str | None:
         objective, header = request.objective, request.header
         if (obstacle := super()._obstacle(request)) is not None:
             return obstacle
@@ -121,7 +121,7 @@ class Exponential(InnerSolver):
         ridged = self.regularization or (objective.penalty is not None and objective.penalty.l2)
         return not (per_margin(objective.loss).is_smooth or ridged)
 
-    def _rule(self, request: Request) -> Rule:
+    def _rule(self, request: FitRequest) -> Rule:
         return "pure" if self.localize or self.method in ("exact", "grid") else "filter"
 
     def _release(self, problem: Problem, curator: Curator) -> Floats:
@@ -136,13 +136,13 @@ class Exponential(InnerSolver):
         elif method == "auto":
             method = "rejection" if size <= _EASY_WEIGHTS or self.localize else "langevin"
         spread = size if is_pure(curator) else math.sqrt(size)
-        guess = Guess(problem, problem.rows * precision(curator) / spread)
+        guess = SizeEstimate(problem, problem.rows * precision(curator) / spread)
         ridge = problem.rows * (self.regularization or 0.0)
         if method == "langevin":
             return langevin(guess, guess.row_loss(self, width=0.0), ridge, self.steps, curator)
         # The cost of a pure draw is in the first power of the bounds, so they widen more slowly.
         if is_pure(curator):
-            guess = Guess(problem, guess.signal**0.7)
+            guess = SizeEstimate(problem, guess.signal**0.7)
         loss = guess.row_loss(self, width=guess.kink_width if method == "rejection" else 0.0)
         ball = support(guess, self.radius, free=not is_pure(curator), coarse=method == "grid")
         if self.localize:
@@ -154,7 +154,13 @@ class Exponential(InnerSolver):
         return shaped(problem, self._draw(method, guess, loss, ball, ridge, curator))
 
     def _draw(
-        self, method: str, guess: Guess, loss: RowLoss, ball: Ball, ridge: float, curator: Curator
+        self,
+        method: str,
+        guess: SizeEstimate,
+        loss: RowLoss,
+        ball: Ball,
+        ridge: float,
+        curator: Curator,
     ) -> Floats:
         problem, noise = guess.problem, curator.filter.noise(curator.filter.left)
         event: GaussianDP | BoundedRange

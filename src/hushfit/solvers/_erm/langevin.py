@@ -10,22 +10,22 @@ import numpy as np
 
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.erm import RowLoss
-from hushfit._core.queries import ClippedGradient, Metric, Point, Query
+from hushfit._core.queries import ClippedGradient, Point, Preconditioner, Query
 from hushfit._core.queries.directions import Directions
 from hushfit._utils.arrays import Floats
 from hushfit.solvers._calibration import is_pure
-from hushfit.solvers._erm.base import Guess, regulariser_of
+from hushfit.solvers._erm.base import SizeEstimate, regulariser_of
 
 _LEAST_STEPS, _MOST_STEPS = 3, 1000
 _BRAKE = 0.6
 
 
 def langevin(
-    guess: Guess, loss: RowLoss, ridge: float, steps: int | None, curator: Curator
+    guess: SizeEstimate, loss: RowLoss, ridge: float, steps: int | None, curator: Curator
 ) -> Floats:
     problem, rows = guess.problem, guess.problem.rows
     objective, design = problem.objective, problem.design
-    metric, ones = Metric.identity(design.steps), np.ones(design.dimension)
+    metric, ones = Preconditioner.identity(design.steps), np.ones(design.dimension)
 
     def gradient_at(w: Floats) -> Query:
         if not objective.loss.is_margin:

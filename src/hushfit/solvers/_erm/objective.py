@@ -12,8 +12,8 @@ from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.accounting import calibrate, gaussian_mu
 from hushfit.constraints import Hull
-from hushfit.solvers._base import Needs, Request, Rule
-from hushfit.solvers._erm.base import CONVEXITY, Guess, InnerSolver, regulariser_of, shaped
+from hushfit.solvers._base import FitRequest, Needs, Rule
+from hushfit.solvers._erm.base import CONVEXITY, ErmSolver, SizeEstimate, regulariser_of, shaped
 from hushfit.solvers._options import check_choice
 
 _OUTPUT_SHARE = 0.01  # of a pure epsilon, for the noise that hides the solver's error
@@ -25,7 +25,7 @@ _KINKS = "with a kink, the output falls on a point set by one row with a chance 
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ObjectivePerturbation(InnerSolver):
+class ObjectivePerturbation(ErmSolver):
     """Minimise the loss plus a ridge plus a secret, random linear term, to a certified accuracy.
 
     A little more noise hides the solver's error. It takes any smooth built-in loss, set and
@@ -61,13 +61,13 @@ class ObjectivePerturbation(InnerSolver):
             loss=("built_in", "smooth"), sequential=True, because=(CONVEXITY, ("smooth", _KINKS))
         )
 
-    def _rule(self, request: Request) -> Rule:
+    def _rule(self, request: FitRequest) -> Rule:
         return "planned"
 
     def _release(self, problem: Problem, curator: Curator) -> Floats:
         stage, setting, size = curator.planned, curator.setting, problem.start.size
         mu = gaussian_mu(stage.epsilon, stage.delta) if stage.delta else stage.epsilon / size**0.5
-        guess = Guess(problem, problem.rows * mu / setting.kappa / math.sqrt(size))
+        guess = SizeEstimate(problem, problem.rows * mu / setting.kappa / math.sqrt(size))
         loss = guess.row_loss(self, width=0.0, curved=True)
         rank_one = is_rank_one(loss, setting)
         gaussian = self.noise == "auto" and stage.delta > 0 and rank_one
@@ -115,13 +115,13 @@ class _Budget:
             return bound / gaussian_mu(self.epsilon, self.delta / (2 * self.kappa))
         return bound * math.sqrt(self.loss.size + 1) / self.epsilon
 
-    def least_ridge(self, guess: Guess) -> float:
+    def least_ridge(self, guess: SizeEstimate) -> float:
         loss, jacobian = self.loss, min(self.epsilon / 2, _MOST_JACOBIAN)
         paid = loss.smoothness / math.expm1(jacobian) if self.rank_one else loss.trace / jacobian
         # Where the rows say nothing, only the ridge holds a weight against the linear term.
         return max(paid, self.deviation / (_FARTHEST_PUSH * guess.reach), guess.least_ridge)
 
-    def ridge(self, guess: Guess) -> float:
+    def ridge(self, guess: SizeEstimate) -> float:
         loss, rows, deviation = self.loss, guess.problem.rows, self.deviation
 
         def noise_cost(ridges: Floats, curvatures: Floats) -> Floats:

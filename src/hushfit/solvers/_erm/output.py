@@ -12,16 +12,16 @@ from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.constraints import Unconstrained
 from hushfit.exceptions import InputError
-from hushfit.solvers._base import Needs, Request, Rule
+from hushfit.solvers._base import FitRequest, Needs, Rule
 from hushfit.solvers._calibration import is_pure, precision
-from hushfit.solvers._erm.base import CONVEXITY, Guess, InnerSolver, regulariser_of, shaped
+from hushfit.solvers._erm.base import CONVEXITY, ErmSolver, SizeEstimate, regulariser_of, shaped
 from hushfit.solvers._options import check_choice
 
 _TOLERANCE = 0.005  # of one row's gradient, which adds one part in a hundred to the noise
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class OutputPerturbation(InnerSolver):
+class OutputPerturbation(ErmSolver):
     """Minimise the loss plus a ridge to a certified accuracy, then add noise to the weights.
 
     It takes any built-in loss, set and penalty. An option left at None is chosen from public or
@@ -62,12 +62,12 @@ class OutputPerturbation(InnerSolver):
             because=(CONVEXITY, ("delta", "only Gaussian noise is free of the dimension")),
         )
 
-    def _obstacle(self, request: Request) -> str | None:
+    def _obstacle(self, request: FitRequest) -> str | None:
         if self.dimension_free and not isinstance(request.objective.constraint, Unconstrained):
             return "is free of the dimension only without a constraint, since it must not project"
         return super()._obstacle(request)
 
-    def _rule(self, request: Request) -> Rule:
+    def _rule(self, request: FitRequest) -> Rule:
         return "filter" if self.noise == "auto" else "pure"
 
     def _release(self, problem: Problem, curator: Curator) -> Floats:
@@ -76,7 +76,7 @@ class OutputPerturbation(InnerSolver):
         deviation = (math.sqrt(size) if is_pure(curator) else 1.0) / precision(curator)
         if self.noise == "gamma":
             deviation *= math.sqrt((size + 1) / (2 * size))
-        guess = Guess(problem, math.sqrt(problem.rows / deviation / math.sqrt(size)) * 4)
+        guess = SizeEstimate(problem, math.sqrt(problem.rows / deviation / math.sqrt(size)) * 4)
         loss = guess.row_loss(self, width=guess.kink_width)
         query = minimiser_of(guess, loss, self._ridge(guess, loss, deviation))
         noise = curator.filter.noise(curator.filter.left)
@@ -86,7 +86,7 @@ class OutputPerturbation(InnerSolver):
             )
         return shaped(problem, curator.release(query, OutputNoise(noise), "weights"))
 
-    def _ridge(self, guess: Guess, loss: RowLoss, deviation: float) -> float:
+    def _ridge(self, guess: SizeEstimate, loss: RowLoss, deviation: float) -> float:
         rows, lipschitz = guess.problem.rows, loss.lipschitz
         if self.regularization:
             return rows * self.regularization
@@ -107,7 +107,7 @@ def dimension_free_ridge(lipschitz: float, reach: float, rows: float, deviation:
     return lipschitz / reach * math.sqrt(2 * rows * deviation * math.sqrt(2 / math.pi))
 
 
-def minimiser_of(guess: Guess, loss: RowLoss, ridge: float) -> Minimiser:
+def minimiser_of(guess: SizeEstimate, loss: RowLoss, ridge: float) -> Minimiser:
     regulariser = regulariser_of(guess.problem, guess.problem.rows, max(ridge, guess.least_ridge))
     tolerance = max(_TOLERANCE * loss.lipschitz, guess.least_tolerance(loss, regulariser))
     return Minimiser(loss, regulariser, tolerance)

@@ -11,8 +11,8 @@ from hushfit.accounting import calibrate, gaussian_mu
 from hushfit.accounting._events import Order
 from hushfit.constraints import Hull
 from hushfit.exceptions import InputError
-from hushfit.solvers._base import Needs, Request, Rule
-from hushfit.solvers._erm.base import CONVEXITY, Guess, InnerSolver, regulariser_of, shaped
+from hushfit.solvers._base import FitRequest, Needs, Rule
+from hushfit.solvers._erm.base import CONVEXITY, ErmSolver, SizeEstimate, regulariser_of, shaped
 from hushfit.solvers._options import check_choice
 
 _LONGEST_STEP = 1.9  # times the smoothness; at 2 a step stops being a contraction
@@ -26,7 +26,7 @@ _REASONS = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PNSGD(InnerSolver):
+class PNSGD(ErmSolver):
     """Noisy steps through the rows, each followed by a projection. Only the last point is released.
 
     Later noise hides earlier rows. It takes any built-in loss, set and penalty, and needs
@@ -77,7 +77,7 @@ class PNSGD(InnerSolver):
             because=_REASONS,
         )
 
-    def _rule(self, request: Request) -> Rule:
+    def _rule(self, request: FitRequest) -> Rule:
         return "planned"
 
     def _release(self, problem: Problem, curator: Curator) -> Floats:
@@ -107,7 +107,7 @@ class PNSGD(InnerSolver):
         multiplier = 2 * math.sqrt(uses) / gaussian_mu(epsilon, delta)
         steps, size = epochs * batches, problem.start.size
         noise = multiplier * math.sqrt(size) / batch  # in one step, over the bound on a gradient
-        guess = Guess(problem, math.sqrt(steps) / math.hypot(noise, 1 / math.sqrt(batch)))
+        guess = SizeEstimate(problem, math.sqrt(steps) / math.hypot(noise, 1 / math.sqrt(batch)))
         loss = guess.row_loss(self, width=0.0, curved=True)
         scatter = loss.lipschitz * math.hypot(noise, 0.3 / math.sqrt(batch))
         # The classical step suits any curvature. With little noise, a shorter one settles better.

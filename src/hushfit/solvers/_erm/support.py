@@ -12,7 +12,7 @@ from hushfit._core.mechanisms.additive import LaplaceNoise
 from hushfit._core.mechanisms.erm import GammaOutputNoise
 from hushfit._utils.arrays import Floats
 from hushfit.constraints import Box, Constraint, Hull
-from hushfit.solvers._erm.base import Guess, InnerSolver, regulariser_of
+from hushfit.solvers._erm.base import ErmSolver, SizeEstimate, regulariser_of
 from hushfit.solvers._erm.output import minimiser_of
 
 _MISS = 0.01  # the chance that a localised ball misses the optimum, which costs accuracy only
@@ -25,7 +25,7 @@ class Ball(NamedTuple):
     radius: float
 
 
-def support(guess: Guess, radius: float | None, *, free: bool, coarse: bool) -> Ball:
+def support(guess: SizeEstimate, radius: float | None, *, free: bool, coarse: bool) -> Ball:
     """A ball about the start, or one about the whole set if that is smaller.
 
     A pure draw pays for its width, and a grid is coarser for it. A `free` one does not.
@@ -58,7 +58,7 @@ def localised_radius(scale: float, size: int, error: float, miss: float = _MISS)
 
 
 def localised(
-    guess: Guess, solver: InnerSolver, ball: Ball, ridge: float, curator: Curator
+    guess: SizeEstimate, solver: ErmSolver, ball: Ball, ridge: float, curator: Curator
 ) -> tuple[Ball, float]:
     """A ball from output perturbation at half of epsilon (Bassily, Smith, Thakurta 2014), and the
     ridge of the objective whose optimum it holds.

@@ -7,19 +7,19 @@ import numpy as np
 
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import AdditiveNoise
-from hushfit._core.queries import Metric, Point, Sizes
+from hushfit._core.queries import Point, Preconditioner, Sizes
 from hushfit._optim.problem import Problem
 from hushfit.losses import Distance, Huber, Logistic, Multinomial, Quantile, Squared
-from hushfit.solvers._calibration import LOOK_SHARE, look_noise, precision
+from hushfit.solvers._calibration import PILOT_SHARE, pilot_noise, precision
 
 _SLOPE_EDGES = 2.0 ** np.arange(-30.0, 41.0)
 _CLEAR = 4.0  # deviations of noise above which a bin counts
-_WORTH_A_LOOK = 30.0  # rows for each deviation of noise
+_WORTH_A_PILOT = 30.0  # rows for each deviation of noise
 _USUAL_SLOPES = 3.0  # a slope of up to this many typical ones is not clipped on account of its row
 
 
 @dataclasses.dataclass(frozen=True)
-class Sizing:
+class ScaleEstimate:
     problem: Problem
     slope: float  # the size of a row's slope
 
@@ -105,26 +105,28 @@ def _moderate(size: float) -> float:
     return min(max(size, 1e-60), 1e60)
 
 
-def planned_look(problem: Problem, curator: Curator, *, wanted: bool) -> AdditiveNoise | None:
+def planned_pilot(problem: Problem, curator: Curator, *, wanted: bool) -> AdditiveNoise | None:
     """The noise for a look at the slopes, if they are unbounded and a look would show them."""
     loss = problem.objective.loss
     unknown = loss.is_margin and loss.slope_bound == math.inf
-    if wanted and unknown and problem.rows * precision(curator, LOOK_SHARE) > _WORTH_A_LOOK:
-        return look_noise(curator)
+    if wanted and unknown and problem.rows * precision(curator, PILOT_SHARE) > _WORTH_A_PILOT:
+        return pilot_noise(curator)
     return None
 
 
-def sizing_of(problem: Problem, curator: Curator, look: AdditiveNoise | None) -> Sizing:
+def estimate_scale(problem: Problem, curator: Curator, look: AdditiveNoise | None) -> ScaleEstimate:
     loss = problem.objective.loss
     slope = 1.0 if loss.slope_bound == math.inf else 0.75 * loss.slope_bound
     if isinstance(loss, Squared | Huber):
         slope = min(problem.target_size, 0.8 * loss.slope_bound)
     if look is None:
-        return Sizing(problem, slope)
-    query = Sizes(Point(loss, problem.start), Metric.identity(problem.design.steps), _SLOPE_EDGES)
+        return ScaleEstimate(problem, slope)
+    query = Sizes(
+        Point(loss, problem.start), Preconditioner.identity(problem.design.steps), _SLOPE_EDGES
+    )
     counts = curator.release(query, look, "slope sizes")
     # The first bin holds the rows that are fitted already.
     clear = np.where(counts.value > _CLEAR * counts.deviation, counts.value, 0.0)[1:-1]
     if clear.any():
         slope = math.sqrt(np.average(_SLOPE_EDGES[1:] * _SLOPE_EDGES[:-1], weights=clear))
-    return Sizing(problem, slope)
+    return ScaleEstimate(problem, slope)

@@ -7,13 +7,13 @@ import numpy as np
 
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.exponential_vertex import VertexChoice, VertexScores
-from hushfit._core.queries import Metric, Point
+from hushfit._core.queries import Point, Preconditioner
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.constraints import Hull
-from hushfit.solvers._base import Needs, Request, Rule, Solver
+from hushfit.solvers._base import FitRequest, Needs, Rule, Solver
 from hushfit.solvers._calibration import calibrated, is_pure, precision
-from hushfit.solvers._gradient.defaults import planned_look, sizing_of
+from hushfit.solvers._gradient.defaults import estimate_scale, planned_pilot
 from hushfit.solvers._gradient.mirror_descent import radius_obstacle
 from hushfit.solvers._gradient.vertices import corners_of
 from hushfit.solvers._options import check_options
@@ -54,13 +54,13 @@ class FrankWolfe(Solver):
             loss=("margin", "smooth"), constraint="polytope", because=(("smooth", reason),)
         )
 
-    def _obstacle(self, request: Request) -> str | None:
+    def _obstacle(self, request: FitRequest) -> str | None:
         penalty = request.objective.penalty
         if isinstance(request.objective.constraint, Hull) and penalty and penalty.l1:
             return "cannot take an L1 penalty on a Hull (its best step need not be to a vertex)"
         return radius_obstacle(self.radius, request) or super()._obstacle(request)
 
-    def _rule(self, request: Request) -> Rule:
+    def _rule(self, request: FitRequest) -> Rule:
         return "planned" if request.delta else "filter"
 
     def _solve(self, problem: Problem, curator: Curator) -> Floats:
@@ -72,12 +72,12 @@ class FrankWolfe(Solver):
         wanted = math.sqrt(signal) if pure else signal ** (2 / 3)
         steps = self.steps or round(min(max(wanted, _LEAST_STEPS), _MOST_STEPS))
         signal /= math.sqrt(steps) if pure else 1.0
-        look = planned_look(problem, curator, wanted=self.clip is None)
+        look = planned_pilot(problem, curator, wanted=self.clip is None)
         mechanism = calibrated(curator, lambda noise: VertexChoice(1 / noise, groups), steps, look)
-        sizing = sizing_of(problem, curator, look)
-        corners = corners_of(problem, self.radius or sizing.ball_radius(signal))
-        clip = self.clip or sizing.clip(math.inf, signal)
-        metric = Metric.identity(problem.design.steps)
+        scale_estimate = estimate_scale(problem, curator, look)
+        corners = corners_of(problem, self.radius or scale_estimate.ball_radius(signal))
+        clip = self.clip or scale_estimate.clip(math.inf, signal)
+        metric = Preconditioner.identity(problem.design.steps)
         shares = np.full((groups, choices), 1 / choices)
         for step in range(steps):
             weights = corners.point(shares)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import AdditiveNoise, LaplaceNoise
-from hushfit._core.queries import ClippedGradient, Metric, Point, Query
+from hushfit._core.queries import ClippedGradient, Point, Preconditioner, Query
 from hushfit._core.queries.custom_gradients import ClippedOwnGradient
 from hushfit._core.queries.directions import Directions
 from hushfit._optim.problem import Problem
@@ -18,8 +18,8 @@ from hushfit._utils.arrays import Floats
 from hushfit.losses import Distance, GradientLoss
 from hushfit.solvers._base import Solver
 from hushfit.solvers._calibration import full_batch_noise, is_pure, precision
-from hushfit.solvers._gradient.defaults import Sizing, planned_look, sizing_of
-from hushfit.solvers._gradient.steppers import Course, Euclidean, Stepper
+from hushfit.solvers._gradient.defaults import ScaleEstimate, estimate_scale, planned_pilot
+from hushfit.solvers._gradient.steppers import Euclidean, Schedule, Stepper
 from hushfit.solvers._options import averaged_steps, check_options
 
 _LEAST_STEPS, _MOST_STEPS = 4, 400
@@ -48,33 +48,35 @@ class Descent(Solver):
     ) -> AdditiveNoise:
         return full_batch_noise(curator, steps, look)
 
-    def _stepper(self, sizing: Sizing, course: Course, signal: float) -> Stepper:
-        problem = sizing.problem
+    def _stepper(self, scale_estimate: ScaleEstimate, course: Schedule, signal: float) -> Stepper:
+        problem = scale_estimate.problem
         bound = np.ones(problem.start.shape[1], bool)
         if problem.design.intercept is not None:
             bound[problem.design.intercept] = False
         prox = prox_of(problem.objective.penalty, problem.objective.constraint, bound)
-        return Euclidean(problem.start, prox, course, sizing.reach, sizing.span)
+        return Euclidean(problem.start, prox, course, scale_estimate.reach, scale_estimate.span)
 
     def _solve(self, problem: Problem, curator: Curator) -> Floats:
         pure = is_pure(curator)
         signal = signal_of(problem, curator)
         steps = self.steps or self._default_steps(signal, pure=pure)
-        look = planned_look(problem, curator, wanted=None in (self.clip, self.step_size))
+        look = planned_pilot(problem, curator, wanted=None in (self.clip, self.step_size))
         noise = self._noise(problem, curator, steps, look)
-        sizing = sizing_of(problem, curator, look)
+        scale_estimate = estimate_scale(problem, curator, look)
         signal /= math.sqrt(steps) if pure else 1.0
         order: Literal[1, 2] = 1 if isinstance(noise, LaplaceNoise) else 2
-        clip = self.clip or sizing.clip(order, signal)
+        clip = self.clip or scale_estimate.clip(order, signal)
         plain = self.clip is not None or not problem.objective.loss.is_margin
-        row_norm, weight = (math.inf, 1.0) if plain else sizing.row_norm(clip, order)
-        query_at = gradient_queries(sizing, clip, order, row_norm)
+        row_norm, weight = (math.inf, 1.0) if plain else scale_estimate.row_norm(clip, order)
+        query_at = gradient_queries(scale_estimate, clip, order, row_norm)
         batch = problem.rows * noise.rate * weight  # never the size of the batch that was drawn
         deviation = noise.deviation(query_at(problem.start), curator.setting) / batch
-        spread = min(clip, sizing.clip(2, 0.0)) * math.sqrt((1 - noise.rate) / batch)
+        spread = min(clip, scale_estimate.clip(2, 0.0)) * math.sqrt((1 - noise.rate) / batch)
         deviation = math.hypot(deviation, spread / math.sqrt(problem.start.size))
-        course = Course(steps, self.step_size, self._momentum(steps), deviation, sizing.directions)
-        stepper = self._stepper(sizing, course, signal)
+        course = Schedule(
+            steps, self.step_size, self._momentum(steps), deviation, scale_estimate.directions
+        )
+        stepper = self._stepper(scale_estimate, course, signal)
         kept, total = averaged_steps(self.average, steps), np.zeros_like(problem.start)
         for step in range(steps):
             answer = curator.release(query_at(stepper.ahead), noise, "gradient")
@@ -97,10 +99,10 @@ def signal_of(problem: Problem, curator: Curator) -> float:
 
 
 def gradient_queries(
-    sizing: Sizing, clip: float, order: Literal[1, 2], row_norm: float
+    scale_estimate: ScaleEstimate, clip: float, order: Literal[1, 2], row_norm: float
 ) -> Callable[[Floats], Query]:
     """The summed gradient at given weights, each row's part clipped in the L`order` norm."""
-    loss, design = sizing.problem.objective.loss, sizing.problem.design
+    loss, design = scale_estimate.problem.objective.loss, scale_estimate.problem.design
     if isinstance(loss, GradientLoss):
         return lambda weights: ClippedOwnGradient(loss, weights, design.steps, clip, order)
     if isinstance(loss, Distance):
@@ -108,7 +110,7 @@ def gradient_queries(
         ones = np.ones(design.dimension)
         length = clip / math.sqrt(design.dimension) if order == 1 else clip
         return lambda weights: Directions(weights[0], design.steps, ones, length)
-    metric = Metric.identity(design.steps, order)
+    metric = Preconditioner.identity(design.steps, order)
     steepest = loss.slope_bound * (math.sqrt(loss.outputs) if order == 1 else 1.0)
     cap = min(max(min(steepest, clip / design.typical_norm / _SHORTEST_ROW), 1e-90), 1e90)
     return lambda weights: ClippedGradient(Point(loss, weights), metric, clip, cap, row_norm)

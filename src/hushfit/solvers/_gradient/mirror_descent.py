@@ -10,11 +10,11 @@ from scipy.special import softmax
 from hushfit._utils.arrays import Floats
 from hushfit.constraints import Unconstrained
 from hushfit.exceptions import InputError
-from hushfit.solvers._base import Needs, Request
-from hushfit.solvers._gradient.defaults import Sizing
+from hushfit.solvers._base import FitRequest, Needs
+from hushfit.solvers._gradient.defaults import ScaleEstimate
 from hushfit.solvers._gradient.loop import Descent
-from hushfit.solvers._gradient.steppers import Course, Stepper
-from hushfit.solvers._gradient.vertices import Corners, corners_of
+from hushfit.solvers._gradient.steppers import Schedule, Stepper
+from hushfit.solvers._gradient.vertices import Vertices, corners_of
 from hushfit.solvers._options import check_choice
 
 _LEAST_LOG_SHARE = -1e100
@@ -52,19 +52,19 @@ class MirrorDescent(Descent):
     def _needs(self) -> Needs:
         return Needs(constraint="polytope" if self.geometry == "entropic" else "any")
 
-    def _obstacle(self, request: Request) -> str | None:
+    def _obstacle(self, request: FitRequest) -> str | None:
         return radius_obstacle(self.radius, request) or super()._obstacle(request)
 
-    def _stepper(self, sizing: Sizing, course: Course, signal: float) -> Stepper:
-        region = sizing.problem.objective.constraint
+    def _stepper(self, scale_estimate: ScaleEstimate, course: Schedule, signal: float) -> Stepper:
+        region = scale_estimate.problem.objective.constraint
         suits = self.radius is not None or (region.is_polytope and not region.is_product)
         if self.geometry == "entropic" or (self.geometry is None and suits):
-            radius = self.radius or sizing.ball_radius(signal)
-            return Entropic(corners_of(sizing.problem, radius), course)
-        return super()._stepper(sizing, course, signal)
+            radius = self.radius or scale_estimate.ball_radius(signal)
+            return Entropic(corners_of(scale_estimate.problem, radius), course)
+        return super()._stepper(scale_estimate, course, signal)
 
 
-def radius_obstacle(radius: float | None, request: Request) -> str | None:
+def radius_obstacle(radius: float | None, request: FitRequest) -> str | None:
     if radius is not None and not isinstance(request.objective.constraint, Unconstrained):
         return "takes a radius or a constraint, not both"
     return None
@@ -75,7 +75,7 @@ class Entropic:
     costs, is made adaptive as in `Euclidean`.
     """
 
-    def __init__(self, corners: Corners, course: Course) -> None:
+    def __init__(self, corners: Vertices, course: Schedule) -> None:
         self._corners, self._course = corners, course
         self._logs = self._logs_ahead = self._last_costs = np.zeros(corners.tolls.shape)
         self.ahead = self._point(self._logs)

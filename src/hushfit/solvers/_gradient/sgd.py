@@ -7,13 +7,13 @@ from typing import Literal
 
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, LaplaceNoise, exact_rate
-from hushfit._core.mechanisms.single_row_sgd import OneRowSteps, Walk
+from hushfit._core.mechanisms.single_row_sgd import OneRowSteps, RowSchedule
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.exceptions import InputError
-from hushfit.solvers._base import Needs, Request, Rule
+from hushfit.solvers._base import FitRequest, Needs, Rule
 from hushfit.solvers._calibration import calibrated, is_pure, precision
-from hushfit.solvers._gradient.defaults import planned_look, sizing_of
+from hushfit.solvers._gradient.defaults import estimate_scale, planned_pilot
 from hushfit.solvers._gradient.loop import Descent, signal_of
 from hushfit.solvers._options import averaged_steps, check_choice
 
@@ -52,7 +52,7 @@ class _Stochastic(Descent):
             because=(sampled, ("replace", counted), ("built_in", "schedule='one_row' is compiled")),
         )
 
-    def _rule(self, request: Request) -> Rule:
+    def _rule(self, request: FitRequest) -> Rule:
         return "planned" if request.delta else "filter"
 
     def _noise(
@@ -70,22 +70,22 @@ class _Stochastic(Descent):
             return super()._solve(problem, curator)
         rows = max(1, curator.public_row_count() or 0)
         # Pure epsilons add: n * epsilon steps leave each about one before sampling.
-        wanted = math.ceil(rows * curator.allowance.epsilon) if is_pure(curator) else rows * rows
+        wanted = math.ceil(rows * curator.stage_budget.epsilon) if is_pure(curator) else rows * rows
         steps = self.steps or min(wanted, rows * rows, _MOST_ROW_STEPS)
         signal = signal_of(problem, curator) / (math.sqrt(steps) if is_pure(curator) else 1.0)
-        look = planned_look(problem, curator, wanted=None in (self.clip, self.step_size))
+        look = planned_pilot(problem, curator, wanted=None in (self.clip, self.step_size))
         mechanism = calibrated(
             curator, lambda noise: OneRowSteps(self._mechanism(noise), rows), steps, look
         )
-        sizing, order = sizing_of(problem, curator, look), mechanism.noise._norm
+        scale_estimate, order = estimate_scale(problem, curator, look), mechanism.noise._norm
         clip, averaged = (
-            self.clip or sizing.clip(order, signal),
+            self.clip or scale_estimate.clip(order, signal),
             averaged_steps(self.average, steps),
         )
-        walk = Walk(problem, clip, order, steps, averaged, self.step_size or 1.0, 0.0, 0.0)
+        walk = RowSchedule(problem, clip, order, steps, averaged, self.step_size or 1.0, 0.0, 0.0)
         if self.step_size is None:
             noise = mechanism.noise.deviation(walk, curator.setting) * math.sqrt(walk.size)
-            first = sizing.reach / math.hypot(min(clip, sizing.clip(2, 0.0)), noise)
+            first = scale_estimate.reach / math.hypot(min(clip, scale_estimate.clip(2, 0.0)), noise)
             penalty = problem.objective.penalty
             curving = penalty.l2 if penalty and problem.design.intercept is None else 0.0
             walk = dataclasses.replace(walk, first_size=first, decay=0.5, curving=curving)

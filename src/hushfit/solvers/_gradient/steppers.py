@@ -13,7 +13,7 @@ _STABLE = 1.2  # step size times curvature; momentum diverges at 4/3
 _BRAKE, _RELEASE = 0.6, 1.05
 
 
-class Course(NamedTuple):
+class Schedule(NamedTuple):
     steps: int
     step_size: float | None
     momentum: float
@@ -37,7 +37,7 @@ class Euclidean:
     `reach` and grows with the distance travelled (Ivgi, Hinder, Carmon 2023), up to `span`.
     """
 
-    def __init__(self, start: Floats, prox: Prox, course: Course, reach: float, span: float):
+    def __init__(self, start: Floats, prox: Prox, course: Schedule, reach: float, span: float):
         self.ahead = self._start = self._weights = prox(start, 0.0)
         self._prox, self._course, self._reach, self._span = prox, course, reach, span
         self._noise = course.deviation * math.sqrt(start.size)

@@ -13,7 +13,7 @@ from hushfit.losses import GradientLoss
 
 
 @dataclasses.dataclass(frozen=True)
-class Corners:
+class Vertices:
     """A point of the set is `origin` plus, from each group, a mixture of that group's `offsets`.
 
     A box has a group for each coordinate, and any other set has one. Under an L1 penalty zero is a
@@ -37,7 +37,7 @@ class Corners:
         return self.tolls + self.costs(self.ridge * weights + self.kink * np.sign(weights))
 
 
-def corners_of(problem: Problem, radius: float) -> Corners:
+def corners_of(problem: Problem, radius: float) -> Vertices:
     """Of the problem's polytope or, if it has no set, of an L1 ball about its start."""
     objective, start = problem.objective, problem.start
     region, size = objective.constraint, start.size
@@ -48,9 +48,9 @@ def corners_of(problem: Problem, radius: float) -> Corners:
     strengths = l1 * np.tile(penalised, len(start))
     axes, no_kink = scipy.sparse.eye_array(size), np.zeros(1)
 
-    def corners(origin: Floats, offsets: Any, tolls: Floats, kink: Floats = no_kink) -> Corners:
+    def corners(origin: Floats, offsets: Any, tolls: Floats, kink: Floats = no_kink) -> Vertices:
         rows = scipy.sparse.csr_array(offsets)
-        return Corners(origin.reshape(start.shape), rows, tolls, kink, l2 * penalised)
+        return Vertices(origin.reshape(start.shape), rows, tolls, kink, l2 * penalised)
 
     if isinstance(region, Simplex):
         return corners(np.zeros(size), axes, np.zeros((1, size)))

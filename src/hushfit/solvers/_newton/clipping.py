@@ -7,7 +7,7 @@ limit widens with it, so that bias and noise fall together and both vanish in th
 import math
 from typing import NamedTuple
 
-from hushfit._core.queries import ClippedGradient, Metric, Point, Response
+from hushfit._core.queries import ClippedGradient, Point, Preconditioner, WorkingWeights
 from hushfit.losses import Loss
 from hushfit.losses._codes import HUBER, LOGISTIC, MULTINOMIAL, POISSON, QUANTILE, SQUARED
 
@@ -34,11 +34,11 @@ class Limits(NamedTuple):
     # Some losses are straight far from a kink. Their gain is never taken to be less than this.
     least_gain: float = 0.0
 
-    def gradient(self, point: Point, metric: Metric) -> ClippedGradient:
+    def gradient(self, point: Point, metric: Preconditioner) -> ClippedGradient:
         return ClippedGradient(point, metric, *self[:4])
 
-    def response(self, point: Point) -> Response:
-        return Response(point, self.width, self.clip, self.row_norm, self.even_handed)
+    def response(self, point: Point) -> WorkingWeights:
+        return WorkingWeights(point, self.width, self.clip, self.row_norm, self.even_handed)
 
 
 def limits_for(loss: Loss, length: float, room: float, residual: float) -> Limits:

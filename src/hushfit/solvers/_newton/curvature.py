@@ -5,7 +5,14 @@ import math
 import numpy as np
 
 from hushfit._budgeting.purse import Purse
-from hushfit._core.queries import ClippedGradient, Curvature, Metric, Point, Sizes, Stiffness
+from hushfit._core.queries import (
+    ClippedGradient,
+    Curvature,
+    MeanCurvature,
+    Point,
+    Preconditioner,
+    Sizes,
+)
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.losses import Squared
@@ -46,7 +53,7 @@ class Bearings:
             heights = (shares * (1 - shares))[-margins:]
         self.gain: Floats = 0.6 * np.maximum(heights, 1e-4)[:, np.newaxis]
         probe = ClippedGradient(
-            Point(self._loss, problem.start), Metric.identity(self._design.steps), 1.0, 1.0
+            Point(self._loss, problem.start), Preconditioner.identity(self._design.steps), 1.0, 1.0
         )
         self._noise = purse.deviation(probe, 0.85 / steps) / math.sqrt(steps)
         self._floor, self._least_floor = 0.05, 1e-7
@@ -117,7 +124,7 @@ class Bearings:
     def _measure_gain(self, point: Point) -> None:
         share = self._purse.share_for(_GAIN_NOISE, _GAIN_SHARE)
         clip = min(self.limits.height, 4 * max(1, self.room) * float(np.linalg.norm(self.gain)))
-        query = Stiffness(self.limits.response(point), self.metric, clip)
+        query = MeanCurvature(self.limits.response(point), self.metric, clip)
         noisy = self._purse.ask(query, share, "stiffness")
         found = _GAIN_TRIM * noisy.value[:, np.newaxis]
         doubt = _GAIN_DOUBT * np.maximum(self.gain, found - 2 * noisy.deviation)

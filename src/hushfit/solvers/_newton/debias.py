@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from hushfit._budgeting.purse import Purse
-from hushfit._core.queries import ClippedGradient, Metric, Point
+from hushfit._core.queries import ClippedGradient, Point, Preconditioner
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.losses._codes import POISSON
@@ -39,7 +39,7 @@ def calibrated(
     spread = max(math.sqrt(geometry.signal(coordinates)), 1e-9)
     directions = [(1 - design.penalised) * _INTERCEPT_STRETCH, coordinates[0] * design.penalised]
     basis = geometry.weights(np.array(directions) / [[1.0], [spread]])
-    metric, share = Metric(basis, design.steps), purse.left
+    metric, share = Preconditioner(basis, design.steps), purse.left
     noise = purse.deviation(ClippedGradient(None, metric, 1.0, 1.0), share)
     clip = residual * min(_CLIP * noise**-_CLIP_POWER, 256)
     heights = np.array([_INTERCEPT_STRETCH**2, 1.0])

@@ -4,7 +4,7 @@ import numpy as np
 
 from hushfit._budgeting.purse import Purse
 from hushfit._core.mechanisms.additive import Noisy
-from hushfit._core.queries import AbsoluteSum, ClippedGradient, Metric
+from hushfit._core.queries import AbsoluteSum, ClippedGradient, Preconditioner
 from hushfit._optim.problem import Design
 from hushfit._utils.arrays import Flags, Floats
 from hushfit.solvers._newton.whitening import Geometry
@@ -55,7 +55,7 @@ def _means(design: Design, indicators: Flags, purse: Purse) -> Floats:
 
 def _mean_of(kind: type[ClippedGradient], design: Design, purse: Purse, purpose: str) -> Noisy:
     length = 1.2 * design.typical_norm
-    query = kind(None, Metric.identity(design.steps), length, 1.0)
+    query = kind(None, Preconditioner.identity(design.steps), length, 1.0)
     share = _MEANS_SHARE
     if purse.deviation(query, share) * design.dimension < 0.01 * length:
         share /= 10

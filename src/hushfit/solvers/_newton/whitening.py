@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from hushfit._core.queries import Metric
+from hushfit._core.queries import Preconditioner
 from hushfit._optim.problem import Design
 from hushfit._utils.arrays import Floats
 
@@ -90,11 +90,11 @@ class Geometry:
         """The variance of the margins, averaged over the rows of `coordinates`."""
         return float((coordinates**2 @ (self.variances * self.design.penalised)).mean())
 
-    def metric(self, stretch: Floats) -> Metric:
+    def metric(self, stretch: Floats) -> Preconditioner:
         """The coordinates, each stretched. Without axes it cannot centre."""
         if self.axes is None:
-            return Metric(stretch * self.scales, self.design.steps)
-        return Metric(self.weights(np.diag(stretch)), self.design.steps)
+            return Preconditioner(stretch * self.scales, self.design.steps)
+        return Preconditioner(self.weights(np.diag(stretch)), self.design.steps)
 
     def unstretched(self, released: Floats, stretch: Floats) -> Floats:
         """A gradient that was released in `metric(stretch)`, along the axes."""

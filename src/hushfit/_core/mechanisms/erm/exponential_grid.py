@@ -14,7 +14,7 @@ from hushfit._core.mechanisms.erm.row_kernels import grid_scores
 from hushfit._core.mechanisms.erm.row_losses import RowLoss, SummedLoss
 from hushfit._core.randomness.samplers import MAX_SCALE
 from hushfit._core.randomness.source import SecretSource
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._data.storage.partitions import Partitions
 from hushfit._receipt.lines import Release
 from hushfit._utils.arrays import Floats, Integers
@@ -40,7 +40,7 @@ class GridLosses:
 
     reads: ClassVar[str] = "rows"
 
-    def partial(self, part: Block, _number: int) -> Integers:
+    def partial(self, part: EncodedBatch, _number: int) -> Integers:
         summed, points = SummedLoss(self.loss, [part]), self.points.reshape(-1, *self.loss.shape)
         return grid_scores(summed.rows, self.loss.form, summed.weights, points, self.span, _TOP)
 

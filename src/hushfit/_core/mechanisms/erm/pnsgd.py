@@ -8,7 +8,7 @@ import numpy as np
 
 from hushfit._core.mechanisms.additive import Setting
 from hushfit._core.mechanisms.erm.regulariser import Regulariser
-from hushfit._core.mechanisms.erm.row_kernels import Form, Rows, add_rows
+from hushfit._core.mechanisms.erm.row_kernels import CellType, Rows, add_rows
 from hushfit._core.mechanisms.erm.row_losses import RowLoss, SummedLoss
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.storage.partitions import Partitions
@@ -27,7 +27,7 @@ _LEAST_STRIDE = 1e-10  # over the size of the start: about a million times its r
 @kernel
 def _take_steps(
     rows: Rows,
-    form: Form,
+    form: CellType,
     order: Integers,
     batch: int,
     first: int,

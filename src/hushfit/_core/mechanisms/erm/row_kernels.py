@@ -8,16 +8,16 @@ from hushfit._utils.arrays import Array, Floats, Integers, kernel
 from hushfit.losses import _kernels
 from hushfit.losses._codes import DISTANCE, MULTINOMIAL, POISSON, QUANTILE
 
-# `Block.stored`, then the layout's steps, the targets, and the factor on each row's loss.
+# `EncodedBatch.stored`, then the layout's steps, the targets, and the factor on each row's loss.
 Rows = tuple[Array, Array, Array, Array, Floats, Floats, Floats]
 # The `code`, `parameter` and `width` of a RowLoss.
-Form = tuple[int, float, float]
+CellType = tuple[int, float, float]
 
 _TILE = 1024  # rows that are summed apart, which keeps the rounding of a long sum small
 
 
 @kernel
-def _slope(form: Form, margin: float, y: float) -> float:
+def _slope(form: CellType, margin: float, y: float) -> float:
     code, parameter, width = form
     if code == POISSON:
         return min(math.exp(margin), parameter) - min(max(y, 0.0), parameter)
@@ -27,7 +27,7 @@ def _slope(form: Form, margin: float, y: float) -> float:
 
 
 @kernel
-def _value(form: Form, margin: float, y: float) -> float:
+def _value(form: CellType, margin: float, y: float) -> float:
     code, parameter, width = form
     if code == POISSON:
         knee = min(margin, math.log(parameter))
@@ -44,7 +44,7 @@ def _distance(width: float, length: float) -> float:
 
 
 @kernel
-def add_rows(rows: Rows, form: Form, chosen: Integers, w: Floats, total: Floats) -> None:
+def add_rows(rows: Rows, form: CellType, chosen: Integers, w: Floats, total: Floats) -> None:
     """Add the chosen rows' gradients at `w` to `total`."""
     dense, starts, slots, values, steps, targets, shares = rows
     outputs, d = w.shape
@@ -87,7 +87,7 @@ def add_rows(rows: Rows, form: Form, chosen: Integers, w: Floats, total: Floats)
 
 
 @kernel
-def summed(rows: Rows, form: Form, w: Floats) -> Floats:
+def summed(rows: Rows, form: CellType, w: Floats) -> Floats:
     """The gradient of all the rows."""
     count, total = rows[5].size, np.zeros(w.shape)
     for first in range(0, count, _TILE):
@@ -109,7 +109,7 @@ def _unpack(rows: Rows, row: int, x: Floats) -> None:
 
 
 @kernel
-def _loss_in_place(form: Form, z: Floats, y: float) -> float:
+def _loss_in_place(form: CellType, z: Floats, y: float) -> float:
     """Turn a row's margins, or a point's offset from the row, into slopes. Returns the loss."""
     if form[0] == MULTINOMIAL:
         return _kernels.multinomial_in_place(z, y)
@@ -129,7 +129,7 @@ def _loss_in_place(form: Form, z: Floats, y: float) -> float:
 
 
 @kernel
-def changes(rows: Rows, form: Form, centre: Floats, offset: Floats) -> tuple[Floats, Floats]:
+def changes(rows: Rows, form: CellType, centre: Floats, offset: Floats) -> tuple[Floats, Floats]:
     """Each row's loss at `centre + offset` less that at `centre`, and the summed gradient there.
 
     A difference of two large losses is mostly rounding. By convexity the true one lies between the
@@ -170,7 +170,7 @@ def changes(rows: Rows, form: Form, centre: Floats, offset: Floats) -> tuple[Flo
 
 @kernel
 def grid_scores(
-    rows: Rows, form: Form, weights: Floats, points: Floats, span: float, top: int
+    rows: Rows, form: CellType, weights: Floats, points: Floats, span: float, top: int
 ) -> Integers:
     """For each point, the sum of the rows' losses in steps of `span / top`.
 

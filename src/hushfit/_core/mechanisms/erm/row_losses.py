@@ -8,7 +8,7 @@ import numpy as np
 
 from hushfit._core.mechanisms.erm import row_kernels
 from hushfit._core.queries import kernels
-from hushfit._data.encoding.rows import Block
+from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Floats
 from hushfit.losses import Loss
 from hushfit.losses import _codes as codes
@@ -80,7 +80,7 @@ class RowLoss:
         return self.outputs * len(self.steps)
 
     @property
-    def form(self) -> row_kernels.Form:
+    def form(self) -> row_kernels.CellType:
         return self.code, self.parameter, self.width
 
     @property
@@ -120,7 +120,7 @@ class RowLoss:
 class SummedLoss:
     """All the rows in one process, in their order. Nothing that it computes is private."""
 
-    def __init__(self, loss: RowLoss, pieces: Iterable[Block]) -> None:
+    def __init__(self, loss: RowLoss, pieces: Iterable[EncodedBatch]) -> None:
         blocks = list(pieces)
         offsets = np.cumsum([0, *(block.slots.size for block in blocks)])
         ends = [block.starts[1:] + offset for block, offset in zip(blocks, offsets, strict=False)]
