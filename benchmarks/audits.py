@@ -1,4 +1,4 @@
-"""The table of docs/audit.md: the epsilon that an attack proves for each solver's claim of 1."""
+"""For docs/benchmarks.md: the epsilon that an attack proves for each solver's claim of 1."""
 
 import argparse
 

@@ -1,6 +1,6 @@
 """Time one seeded fit on 1 and on 2 worker processes, and project it to a billion rows.
 
-Prints the tables of docs/large-tables.md. The cluster listens on loopback alone.
+Prints the tables of docs/benchmarks.md. The cluster listens on loopback alone.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The accuracy table of docs/inner-solvers.md. Run it from the repository's root."""
+"""The accuracy table of docs/benchmarks.md. Run it from the repository's root."""
 
 import warnings
 

@@ -1,6 +1,6 @@
 """Time `hushfit fit` and `predict` on files of two sizes, and take each process's peak memory.
 
-Linux only. Prints the table of docs/large-tables.md.
+Linux only. Prints the table of docs/benchmarks.md.
 """
 
 import argparse

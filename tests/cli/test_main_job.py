@@ -146,7 +146,7 @@ def test_a_reader_that_stops_early_sees_no_traceback(hushfit, patients):
 
 @pytest.mark.parametrize("command", _COMMANDS)
 def test_the_manual_lists_every_command_and_the_flags_of_the_main_ones(hushfit, command):
-    manual, shown = (ROOT / "docs/command-line.md").read_text(), hushfit(f"{command} --help")
+    manual, shown = (ROOT / "docs/guide/command-line.md").read_text(), hushfit(f"{command} --help")
     assert shown.status == 0
     assert f"`hushfit {command}" in manual
     if command in ("fit", "predict", "verify"):

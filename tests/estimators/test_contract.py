@@ -31,7 +31,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import hushfit as hf
 
-MANUAL = Path(__file__).parents[2] / "docs" / "estimators.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "guide/estimators.md"
 FORCED_BY_PRIVACY = set(re.findall(r"`(check_\w+)`", MANUAL.read_text())) - {"check_estimator"}
 
 

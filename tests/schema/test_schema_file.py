@@ -53,7 +53,7 @@ def test_the_same_schema_written_another_way(load, content):
 
 
 def test_the_manuals_example_loads(load):
-    manual = (Path(__file__).parents[2] / "docs" / "schema.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "guide/schema.md").read_text("utf-8")
     (example,) = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     assert load(example).columns["age"] == hf.Numeric(17, 90)
 

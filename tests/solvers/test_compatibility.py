@@ -1,4 +1,4 @@
-"""The table in docs/solvers.md comes from the solvers. Run this file to write it again."""
+"""The table in docs/advanced/solvers.md comes from the solvers. Run this file to write it again."""
 
 import dataclasses
 from pathlib import Path
@@ -12,7 +12,7 @@ from hushfit.constraints import Box, Hull, L1Ball, L2Ball
 from hushfit.solvers._base import FitRequest
 from hushfit.solvers._registry import SOLVERS
 
-PAGE = Path(__file__).parents[2] / "docs" / "solvers.md"
+PAGE = Path(__file__).parents[2] / "docs" / "advanced/solvers.md"
 BEGIN, END = "<!-- generated: compatibility -->\n", "<!-- end: compatibility -->\n"
 
 

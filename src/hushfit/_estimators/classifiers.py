@@ -53,7 +53,7 @@ class LogisticRegression(LinearArguments, WithIntervals, LinearClassifier):
     `C` is the inverse strength of an L2 penalty on standardised columns, as in scikit-learn
     after scaling. `classes` lists the labels; if left out they are learned, at a charge.
     `intervals` fits with no penalty, for `summary`. The other arguments are shared by all
-    estimators: see docs/estimators.md.
+    estimators: see docs/guide/estimators.md.
     """
 
     C: float = 1.0

@@ -23,7 +23,7 @@ class PoissonRegressor(LinearArguments, WithIntervals, LinearRegressor):
 
     `alpha` weighs half the squared coefficients of standardised columns against half the mean
     deviance, as in scikit-learn after scaling. `intervals` fits for `summary`. The other
-    arguments are shared by all estimators: see docs/estimators.md.
+    arguments are shared by all estimators: see docs/guide/estimators.md.
     """
 
     _role = "count"

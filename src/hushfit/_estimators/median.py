@@ -31,7 +31,7 @@ class GeometricMedian(PrivacyArguments, PrivateEstimator):
     """The differentially private point with the least mean Euclidean distance to the rows.
 
     Distance is taken in the columns' own units. The result is `location_`, whose entries are
-    named by `location_names_`. The arguments are shared by all estimators: see docs/estimators.md.
+    named by `location_names_`. All estimators share the arguments: see docs/guide/estimators.md.
     """
 
     @keeps_result

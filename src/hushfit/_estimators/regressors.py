@@ -42,7 +42,7 @@ class LinearRegression(LinearArguments, WithIntervals, LinearRegressor):
     """Differentially private least squares on a raw table.
 
     `intervals` fits for `summary`. The other arguments are shared by all estimators: see
-    docs/estimators.md.
+    docs/guide/estimators.md.
     """
 
     intervals: bool = False
@@ -57,7 +57,7 @@ class Ridge(LinearArguments, LinearRegressor):
 
     `alpha` weighs the squared coefficients of standardised columns against the summed squared
     error, as in scikit-learn after scaling. The other arguments are shared by all estimators: see
-    docs/estimators.md.
+    docs/guide/estimators.md.
     """
 
     alpha: float = 1.0

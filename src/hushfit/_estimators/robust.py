@@ -21,7 +21,7 @@ class HuberRegressor(LinearArguments, LinearRegressor):
     A residual beyond `threshold` spreads of the target counts linearly. (scikit-learn calls its
     threshold `epsilon`, which here is the budget.) `alpha` weighs an L2 penalty on standardised
     columns, as in scikit-learn after scaling. The other arguments are shared by all estimators:
-    see docs/estimators.md.
+    see docs/guide/estimators.md.
     """
 
     threshold: float = 1.35
@@ -47,7 +47,7 @@ class QuantileRegressor(LinearArguments, LinearRegressor):
 
     `alpha` weighs the absolute coefficients of standardised columns against the mean pinball
     loss, as in scikit-learn after scaling. The other arguments are shared by all estimators: see
-    docs/estimators.md.
+    docs/guide/estimators.md.
     """
 
     quantile: float = 0.5

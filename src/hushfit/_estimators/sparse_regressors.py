@@ -29,7 +29,7 @@ class Lasso(LinearArguments, LinearRegressor):
     `alpha` weighs the absolute coefficients of standardised columns against half the mean
     squared error, as in scikit-learn after scaling. "auto" is half the target's spread over the
     root of the row count, both noisy. The other arguments are shared by all estimators: see
-    docs/estimators.md.
+    docs/guide/estimators.md.
     """
 
     alpha: float | Literal["auto"] = "auto"
@@ -43,7 +43,7 @@ class ElasticNet(LinearArguments, LinearRegressor):
     """Differentially private least squares with L1 and L2 penalties.
 
     `alpha` is as in `Lasso`, and `l1_ratio` is the share of it that goes to the L1 part. The
-    other arguments are shared by all estimators: see docs/estimators.md.
+    other arguments are shared by all estimators: see docs/guide/estimators.md.
     """
 
     alpha: float | Literal["auto"] = "auto"

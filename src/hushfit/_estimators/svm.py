@@ -62,7 +62,7 @@ class LinearSVC(LinearArguments, LinearClassifier):
     `C` is the inverse strength of the `penalty` ("l2" or "l1") on standardised columns, as in
     scikit-learn after scaling. `loss` is "hinge", or "smoothed_hinge" for a solver that needs a
     smooth one. `classes` lists the labels; if left out they are learned, at a charge. The other
-    arguments are shared by all estimators: see docs/estimators.md.
+    arguments are shared by all estimators: see docs/guide/estimators.md.
     """
 
     C: float = 1.0

@@ -15,7 +15,7 @@ chosen after seeing earlier results. It needs only these facts about prices:
 3. A filter's mu is (e, filter_delta)-DP, where e is the budget's epsilon less all earlier ones.
 
 Every constant below is a choice among valid prices, so none bears on the claim.
-Source: the proof in docs/ledger.md. Guarded by tests/ledger/test_adversary.py.
+Source: docs/reference/ledger-proof.md. Guarded by tests/ledger/test_adversary.py.
 """
 
 import functools

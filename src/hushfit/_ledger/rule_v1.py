@@ -4,7 +4,7 @@ Assumption: each charge is true of its fit whatever was released before, all sha
 relation, and the split is fixed before anything is released.
 Claim: everything admitted is together (epsilon, delta)-DP for the budget, even when each charge is
 chosen after seeing earlier results.
-Source: the proof in docs/ledger.md. Guarded by tests/ledger/test_adversary_v1.py.
+Source: docs/reference/ledger-proof.md. Guarded by tests/ledger/test_adversary_v1.py.
 """
 
 import math

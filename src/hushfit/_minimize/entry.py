@@ -66,7 +66,7 @@ def minimize(
     The set and the penalty apply to the weights of the columns as they are given. `bounds` is a
     public (lower, upper) for every cell of X; without it or a `schema`, bounds are learned at a
     charge. Binary labels are 0 and 1, or -1 and 1, unless `classes` lists them. See
-    docs/minimize.md.
+    docs/advanced/minimize.md.
     """
     objective = _objective(resolve_loss(loss), penalty, constraint, fit_intercept)
     privacy = Privacy.checked(epsilon, delta, neighbors, ledger, random_state)

@@ -72,7 +72,7 @@ def audit_solver(
 
     A solver's name is given the options under which it hides least; an object runs as it is.
     `neighbors` is "add_remove" unless the solver needs "replace". The result's `setup` says what
-    was run. See docs/audit.md.
+    was run. See docs/advanced/audit.md.
     """
     epsilon, delta = validation.budget(epsilon, delta)
     kind, method = estimator_named(str(model)), resolve_solver(solver)

@@ -155,7 +155,7 @@ class _Online(BaseEstimator):  # type: ignore[misc]
 
 @with_arguments
 class OnlineLogisticRegression(ClassifierMixin, _Online):  # type: ignore[misc]
-    """Logistic regression on up to `horizon` batches, by DP-FTRL. See docs/online.md.
+    """Logistic regression on up to `horizon` batches, by DP-FTRL. See docs/advanced/online.md.
 
     The first batch charges the whole budget, which covers the models after every batch together.
     A row must be given once only. `state` names a secret file from which `resume` can go on.

@@ -40,7 +40,7 @@ class FitRequest:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Needs:
-    """Refusals, the table in docs/solvers.md and the test grid all come from these."""
+    """Refusals, the table in docs/advanced/solvers.md and the test grid all come from these."""
 
     loss: tuple[LossProperty, ...] = ()
     # Of a set that the user gives. With none, a solver that needs one chooses its own.

@@ -49,7 +49,7 @@ class Answer:
 
     `weights` has an entry for each of `features`, and a row for each margin if there are several.
     `updates` is how many this problem used. If `checked`, the table confirmed the answer: its mean
-    gradient there is within `gradient_error` of the histogram's (see docs/workspace.md).
+    gradient there is within `gradient_error` of the histogram's (see docs/advanced/workspace.md).
     """
 
     weights: Floats

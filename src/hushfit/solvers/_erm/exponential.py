@@ -50,7 +50,7 @@ class Exponential(ErmSolver):
 
     With delta=0 the density is on a bounded support, and the draw is pure. Otherwise it has a
     ridge, and the draw is Gaussian-DP. An option left at None is chosen from public or released
-    figures. See docs/inner-solvers.md.
+    figures. See docs/advanced/inner-solvers.md.
 
     Parameters
     ----------

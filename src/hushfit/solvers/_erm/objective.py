@@ -30,7 +30,7 @@ class ObjectivePerturbation(ErmSolver):
 
     A little more noise hides the solver's error. It takes any smooth built-in loss, set and
     penalty. An option left at None is chosen from public or released figures. See
-    docs/inner-solvers.md.
+    docs/advanced/inner-solvers.md.
 
     Parameters
     ----------

@@ -25,7 +25,7 @@ class OutputPerturbation(ErmSolver):
     """Minimise the loss plus a ridge to a certified accuracy, then add noise to the weights.
 
     It takes any built-in loss, set and penalty. An option left at None is chosen from public or
-    released figures. See docs/inner-solvers.md.
+    released figures. See docs/advanced/inner-solvers.md.
 
     Parameters
     ----------

@@ -31,7 +31,7 @@ class PNSGD(ErmSolver):
 
     Later noise hides earlier rows. It takes any built-in loss, set and penalty, and needs
     neighbors="replace". An option left at None is chosen from public or released figures. See
-    docs/inner-solvers.md.
+    docs/advanced/inner-solvers.md.
 
     Parameters
     ----------
