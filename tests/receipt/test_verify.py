@@ -228,5 +228,36 @@ def test_an_edit_that_raises_no_price_is_refused_too(forged, words):
 )
 def test_a_receipt_must_suit_its_model(saved, name, words):
     model = replace(read_model(saved), parameters={}, weighted=True, receipt=STORED[name])
-    (fault,) = verify_model(model).faults
-    assert words in fault
+    assert any(words in fault for fault in verify_model(model).faults)
+
+
+def _with_event(receipt, change):
+    stage = receipt.stages[-1]
+    line = replace(stage.releases[-1], event=change(stage.releases[-1].event))
+    last = replace(stage, releases=(*stage.releases[:-1], line))
+    return replace(receipt, stages=(*receipt.stages[:-1], last))
+
+
+@pytest.mark.parametrize(
+    ("solver", "change"),
+    [
+        (hf.solvers.PNSGD(), lambda event: replace(event, records=10**7)),
+        (hf.solvers.PNSGD(epochs=3, batch_size=7), lambda event: replace(event, batches=10**4)),
+        (
+            hf.solvers.NoisySGD(schedule="one_row", steps=50),
+            lambda event: replace(event, event=replace(event.event, population=10**9)),
+        ),
+    ],
+)
+def test_an_event_must_name_the_row_count_of_its_model(solver, change):
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    fitted = hf.LogisticRegression(solver=solver, neighbors="replace", random_state=0)
+    model = fitted.fit(X, X[:, 0] > 0)._model
+    assert verify_model(model).faults == []
+    (fault,) = verify_model(replace(model, receipt=_with_event(model.receipt, change))).faults
+    assert "another row count" in fault
+
+
+def test_a_fixed_pass_cannot_be_priced_as_shuffled():
+    forged = _with_event(STORED["pnsgd"], lambda event: replace(event, order="shuffled"))
+    assert "fixed order" in faults(forged)

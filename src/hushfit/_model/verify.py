@@ -1,5 +1,6 @@
 """Check a model's receipt, and that the rest of the model agrees with it."""
 
+from hushfit import accounting as acc
 from hushfit._model.model import Model
 from hushfit._receipt.known_mechanisms import KNOWN
 from hushfit._receipt.verify import Verdict, verify
@@ -17,4 +18,21 @@ def verify_model(model: Model) -> Verdict:
             faults.append(f"{name!r} is of the local model, which saves no model file")
         elif KNOWN[name].public_count and model.weighted:
             faults.append(f"{name!r} needs rows without weights, but the model is weighted")
+    for line in model.receipt.releases:
+        if not _is_priced_for(line.event, max(1, round(model.rows))):
+            faults.append(f"{line.purpose!r} is priced for another row count than the model's")
     return Verdict(epsilon, faults)
+
+
+def _is_priced_for(event: acc.Event, rows: int) -> bool:
+    """Only events under replace name a count. The model then holds it too, exactly."""
+    match event:
+        case acc.Repeated():
+            return _is_priced_for(event.event, rows)
+        case acc.FixedSizeSampled():
+            return event.population == rows
+        case acc.HiddenPass():
+            return event.records == rows
+        case acc.HiddenEpochs():
+            return event.batches == -(-rows // event.batch_size)
+    return True

@@ -100,6 +100,8 @@ def _faults_of_mechanism(line: Release, receipt: Receipt) -> Iterator[str]:
         yield f"the event of {line.purpose!r} is not one that {name!r} is charged as"
     if line.real_arithmetic_only != known.real_arithmetic_only:
         yield f"{line.purpose!r} misstates whether {name!r} is proved for real arithmetic only"
+    if isinstance(line.event, acc.HiddenPass) and line.note and line.event.order != "fixed":
+        yield f"{line.purpose!r} has the note of a pass in fixed order, but is priced as another"
     if known.single_rows and receipt.unit != "row":
         yield f"{line.purpose!r} is priced for one row, but the unit is a person"
     if known.public_count and receipt.neighbors != "replace":
