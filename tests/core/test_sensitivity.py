@@ -24,9 +24,9 @@ from hushfit._data.columns import from_numpy
 from hushfit._data.encoding.encoder import Encoder
 from hushfit._data.storage.partitions import quietly
 from hushfit._data.table.table import RawBatch
-from hushfit._estimators.svm import OneVersusRest
 from hushfit._schema.columns import Numeric
 from hushfit._schema.layout import LARGEST_CELL, Layout, ParseOptions
+from hushfit.losses._vector import OneVersusRest
 
 WIDTH = 3
 # A table's last two rows are the ones that its neighbours add, remove or swap.

@@ -1,11 +1,6 @@
 """The linear support vector classifier."""
 
-import dataclasses
-import math
 from collections.abc import Sequence
-
-import numpy as np
-from numpy.typing import ArrayLike
 
 from hushfit._estimators.arguments import LinearArguments, with_arguments
 from hushfit._estimators.base import ClassWeight
@@ -13,46 +8,13 @@ from hushfit._estimators.classifiers import LinearClassifier
 from hushfit._optim.problem import Objective
 from hushfit._schema.columns import Label
 from hushfit._utils import validation
-from hushfit._utils.arrays import Floats
 from hushfit.exceptions import InputError
 from hushfit.losses import Hinge, Loss, SmoothedHinge
+from hushfit.losses._vector import OneVersusRest
 from hushfit.penalties import L1, L2
 
 _LOSSES: dict[str, Loss] = {"hinge": Hinge(), "smoothed_hinge": SmoothedHinge()}
 _PENALTIES: dict[str, type[L1 | L2]] = {"l2": L2, "l1": L1}
-
-
-@dataclasses.dataclass(frozen=True)
-class OneVersusRest(Loss):
-    """The sum over classes of a binary loss, each with its own margin. y is the class index."""
-
-    binary: Loss
-    classes: int
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "name", f"one-versus-rest {self.binary.name}")
-        object.__setattr__(self, "is_smooth", self.binary.is_smooth)
-
-    @property
-    def outputs(self) -> int:
-        return self.classes
-
-    @property
-    def slope_bound(self) -> float:
-        return math.sqrt(self.classes) * self.binary.slope_bound
-
-    @property
-    def curvature_bound(self) -> float:
-        return self.binary.curvature_bound
-
-    def value(self, margins: ArrayLike, y: ArrayLike) -> Floats:
-        return np.asarray(self.binary.value(margins, self._memberships(y)).sum(axis=-1))
-
-    def slope(self, margins: ArrayLike, y: ArrayLike) -> Floats:
-        return self.binary.slope(margins, self._memberships(y))
-
-    def _memberships(self, y: ArrayLike) -> Floats:
-        return np.equal.outer(y, np.arange(self.classes)).astype(np.float64)
 
 
 @with_arguments

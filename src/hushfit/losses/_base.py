@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
 from hushfit.losses._codes import NOT_COMPILED
+from hushfit.losses._facts import Facts
 
 
 def _bound(name: str, value: float) -> float:
@@ -38,6 +39,14 @@ class Loss(ABC):
     is_smooth: bool = True
     is_convex: bool = True
     _code: int = NOT_COMPILED
+
+    @property
+    def _facts(self) -> Facts:
+        raise NotImplementedError(f"{type(self).__name__} must state its `_facts`")
+
+    def _initial_intercept(self, class_shares: Floats | None) -> Floats | float | None:
+        """The best constant margins, where they are not the link of the target's mean."""
+        return None
 
     @property
     def _parameter(self) -> float:

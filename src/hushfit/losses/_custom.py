@@ -12,6 +12,7 @@ from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
 from hushfit.exceptions import InputError
 from hushfit.losses._base import Loss
+from hushfit.losses._facts import Derivative, Facts, Link, TargetKind
 from hushfit.losses._isolation import each_row, rehearse
 
 _MADE_UP_TARGETS = (0.0, 1.0, -1.0, 2.0, 0.5, 10.0)
@@ -21,6 +22,13 @@ _DIFFERENCE_STEP = 1e-5
 class _Own(Loss):
     is_smooth = False
     is_convex = False
+    _facts = Facts(
+        target=TargetKind.UNKNOWN,
+        link=Link.NONE,
+        derivative=Derivative.UNKNOWN,
+        models_mean=False,
+        degree=None,
+    )
 
 
 class MarginLoss(_Own):

@@ -11,6 +11,7 @@ from hushfit._utils.arrays import Floats
 from hushfit.exceptions import InputError
 from hushfit.losses import _codes
 from hushfit.losses._base import Loss
+from hushfit.losses._facts import Derivative, Facts, Link, TargetKind
 
 
 class _Compiled(Loss):
@@ -43,6 +44,13 @@ class Squared(_Compiled):
 
     name = "squared"
     _code = _codes.SQUARED
+    _facts = Facts(
+        target=TargetKind.REAL,
+        link=Link.IDENTITY,
+        derivative=Derivative.LINEAR,
+        models_mean=True,
+        degree=2,
+    )
 
     @property
     def curvature_bound(self) -> float:
@@ -61,6 +69,13 @@ class Logistic(_Compiled):
 
     name = "logistic"
     _code = _codes.LOGISTIC
+    _facts = Facts(
+        target=TargetKind.BINARY,
+        link=Link.LOGIT,
+        derivative=Derivative.SIGMOID,
+        models_mean=True,
+        degree=None,
+    )
 
     @property
     def slope_bound(self) -> float:
@@ -74,21 +89,34 @@ class Logistic(_Compiled):
         return float(self._derivatives(2, margin, 0.0))
 
 
+class _HingeLike(_Compiled):
+    _facts = Facts(
+        target=TargetKind.BINARY,
+        link=Link.NONE,
+        derivative=Derivative.STEP,
+        models_mean=False,
+        degree=None,
+    )
+
+    @property
+    def slope_bound(self) -> float:
+        return 1.0
+
+    def _initial_intercept(self, class_shares: Floats | None) -> Floats | None:
+        return None if class_shares is None else 0.8 * (2 * class_shares[-1:] - 1)
+
+
 @dataclass(frozen=True)
-class Hinge(_Compiled):
+class Hinge(_HingeLike):
     """max(0, 1 - (2y - 1) margin), for y in {0, 1}."""
 
     name = "hinge"
     is_smooth = False
     _code = _codes.HINGE
 
-    @property
-    def slope_bound(self) -> float:
-        return 1.0
-
 
 @dataclass(frozen=True)
-class SmoothedHinge(_Compiled):
+class SmoothedHinge(_HingeLike):
     """The hinge, with a parabola in place of the part within `width` of its kink."""
 
     width: float = 0.5
@@ -104,10 +132,6 @@ class SmoothedHinge(_Compiled):
         return self.width
 
     @property
-    def slope_bound(self) -> float:
-        return 1.0
-
-    @property
     def curvature_bound(self) -> float:
         return 0.5 / self.width
 
@@ -120,6 +144,13 @@ class Huber(_Compiled):
 
     name = "huber"
     _code = _codes.HUBER
+    _facts = Facts(
+        target=TargetKind.REAL,
+        link=Link.IDENTITY,
+        derivative=Derivative.CLIPPED_LINEAR,
+        models_mean=False,
+        degree=2,
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "threshold", validation.positive("threshold", self.threshold))
@@ -149,6 +180,13 @@ class Quantile(_Compiled):
     name = "quantile"
     is_smooth = False
     _code = _codes.QUANTILE
+    _facts = Facts(
+        target=TargetKind.REAL,
+        link=Link.IDENTITY,
+        derivative=Derivative.STEP,
+        models_mean=False,
+        degree=1,
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "quantile", validation.fraction("quantile", self.quantile))
@@ -163,6 +201,11 @@ class Quantile(_Compiled):
     def slope_bound(self) -> float:
         return max(self.quantile, 1 - self.quantile)
 
+    def _initial_intercept(self, class_shares: Floats | None) -> float:
+        from scipy.special import ndtri  # slow to import
+
+        return 0.8 * float(ndtri(self.quantile))
+
 
 @dataclass(frozen=True)
 class Poisson(_Compiled):
@@ -170,6 +213,13 @@ class Poisson(_Compiled):
 
     name = "poisson"
     _code = _codes.POISSON
+    _facts = Facts(
+        target=TargetKind.NON_NEGATIVE,
+        link=Link.LOG,
+        derivative=Derivative.EXPONENTIAL,
+        models_mean=True,
+        degree=1,
+    )
 
     def _largest_slope(self, margin: float, target: float) -> float:
         return max(self._largest_curvature(margin), target - math.exp(-margin))

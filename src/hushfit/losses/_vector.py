@@ -1,7 +1,7 @@
 """The losses that take a vector for each row."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from hushfit._utils.arrays import Floats
 from hushfit.exceptions import InputError
 from hushfit.losses import _codes
 from hushfit.losses._base import Loss
+from hushfit.losses._facts import Derivative, Facts, Link, TargetKind
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,13 @@ class Multinomial(Loss):
 
     name = "multinomial"
     _code = _codes.MULTINOMIAL
+    _facts = Facts(
+        target=TargetKind.CLASS_INDEX,
+        link=Link.SOFTMAX,
+        derivative=Derivative.SOFTMAX,
+        models_mean=True,
+        degree=None,
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", validation.whole("classes", self.classes, least=2))
@@ -57,6 +65,49 @@ class Multinomial(Loss):
 
 
 @dataclass(frozen=True)
+class OneVersusRest(Loss):
+    """The sum over classes of a binary loss, each with its own margin. y is the class index."""
+
+    binary: Loss
+    classes: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", f"one-versus-rest {self.binary.name}")
+        object.__setattr__(self, "is_smooth", self.binary.is_smooth)
+
+    @property
+    def _facts(self) -> Facts:
+        return replace(self.binary._facts, target=TargetKind.CLASS_INDEX)
+
+    def _initial_intercept(self, class_shares: Floats | None) -> Floats | None:
+        if class_shares is None:
+            return None
+        pairs = np.column_stack([1 - class_shares, class_shares])
+        return np.ravel([self.binary._initial_intercept(pair) for pair in pairs])
+
+    @property
+    def outputs(self) -> int:
+        return self.classes
+
+    @property
+    def slope_bound(self) -> float:
+        return math.sqrt(self.classes) * self.binary.slope_bound
+
+    @property
+    def curvature_bound(self) -> float:
+        return self.binary.curvature_bound
+
+    def value(self, margins: ArrayLike, y: ArrayLike) -> Floats:
+        return np.asarray(self.binary.value(margins, self._memberships(y)).sum(axis=-1))
+
+    def slope(self, margins: ArrayLike, y: ArrayLike) -> Floats:
+        return self.binary.slope(margins, self._memberships(y))
+
+    def _memberships(self, y: ArrayLike) -> Floats:
+        return np.equal.outer(y, np.arange(self.classes)).astype(np.float64)
+
+
+@dataclass(frozen=True)
 class Distance(Loss):
     """||w - x||, whose minimiser is the geometric median.
 
@@ -67,6 +118,13 @@ class Distance(Loss):
     is_margin = False
     is_smooth = False
     _code = _codes.DISTANCE
+    _facts = Facts(
+        target=TargetKind.NONE,
+        link=Link.NONE,
+        derivative=Derivative.RADIAL,
+        models_mean=False,
+        degree=None,
+    )
 
     @property
     def slope_bound(self) -> float:

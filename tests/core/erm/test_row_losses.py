@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 
 from hushfit import losses
 from hushfit._core.mechanisms.erm.row_losses import SummedLoss
-from hushfit._estimators.svm import OneVersusRest
+from hushfit.losses._vector import OneVersusRest
 
 FEATURES = st.sampled_from([-3.2767, 0.0, 1e-4, 3.2767]) | st.floats(-3.2767, 3.2767)
 TARGETS = st.sampled_from([-1e100, 0.0, 1.0, 2.0, 1e100]) | st.floats(-5, 5)

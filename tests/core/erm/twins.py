@@ -8,10 +8,10 @@ from hushfit import losses
 from hushfit._core.mechanisms.additive import Setting
 from hushfit._core.mechanisms.erm import Regulariser, RowLoss
 from hushfit._data.storage.partitions import InMemory
-from hushfit._estimators.svm import OneVersusRest
 from hushfit._schema.header import Header
 from hushfit.constraints import Unconstrained
 from hushfit.losses import _codes as codes
+from hushfit.losses._vector import OneVersusRest
 
 STEP = 1e-4  # of one cell, so features reach 3.2767
 SMOOTH = [

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hushfit._core.queries import ClippedGradient, Point, Preconditioner, WorkingWeights
 from hushfit.losses import Loss
-from hushfit.losses._codes import HUBER, LOGISTIC, MULTINOMIAL, POISSON, QUANTILE, SQUARED
+from hushfit.losses._facts import Derivative
 
 _LOGISTIC_CLIP, _LOGISTIC_POWER = 0.43, 0.33
 _ROW_REACH, _ROW_POWER = 0.57, 0.25
@@ -43,29 +43,31 @@ class Limits(NamedTuple):
 
 def limits_for(loss: Loss, length: float, room: float, residual: float) -> Limits:
     """For rows of about this `length`, and residuals of about this size."""
-    code, largest = loss._code, loss.slope_bound
-    if code == LOGISTIC:
+    shape, largest = loss._facts.derivative, loss.slope_bound
+    if shape is Derivative.SIGMOID:
         clip = length * _LOGISTIC_CLIP * room**_LOGISTIC_POWER
         weight = min(1.0, 1.5 * clip / length)
         height = min(0.25, 0.6 * clip / length)
         return Limits(clip, 1.0, math.inf, True, 0.1, height, _CLASSES_BEND, weight)
     reach = length * _ROW_REACH * room**_ROW_POWER
     weight, most = min(1.0, reach / length), min(1.0, 1.2 * reach / length)
-    if code in (SQUARED, HUBER, POISSON):
+    if shape in (Derivative.LINEAR, Derivative.CLIPPED_LINEAR, Derivative.EXPONENTIAL):
         size = min(residual * _RESIDUAL_CLIP * room**_RESIDUAL_POWER, largest)
         # A wider cap would only coarsen the grid on which slopes are summed.
         size = min(size, 64 * residual)
         cap = min(4 * size, largest)
-        if code == POISSON:
+        if shape is Derivative.EXPONENTIAL:
             return Limits(reach * size, cap, reach, False, 0.2, 8 * most, 0.7, weight)
         width = 0.5 * min(size, 2 * residual)
-        bend, least = _RESIDUAL_BEND * max(size, residual), _LEAST_GAIN * weight * (code == HUBER)
+        bend = _RESIDUAL_BEND * max(size, residual)
+        least = _LEAST_GAIN * weight * (shape is Derivative.CLIPPED_LINEAR)
         return Limits(reach * size, cap, reach, False, width, most, bend, weight, least)
     size = largest if loss.outputs == 1 else min(largest, _CLASSES_CLIP * room**_CLASSES_POWER)
-    if code == MULTINOMIAL:
+    if shape is Derivative.SOFTMAX:
         return Limits(reach * size, largest, reach, False, 0.1, 0.36 * most, _CLASSES_BEND, weight)
-    # What is left has a kink, or nearly: its slope rises by one in all.
-    width = 0.5 * residual if code == QUANTILE else 0.5
+    if shape is not Derivative.STEP:
+        raise NotImplementedError(f"no clipping rule for a derivative of shape {shape.name}")
+    width = 0.5 * residual if loss._facts.target.is_number else 0.5
     height = most * min(loss.outputs, 2) ** 0.5 / (2 * width)
     least = _LEAST_GAIN * weight / (2 * width)
     return Limits(reach * size, largest, reach, False, width, height, width, weight, least)

@@ -16,7 +16,6 @@ from hushfit._core.queries import (
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.losses import Squared
-from hushfit.losses._codes import HUBER, POISSON, QUANTILE, SQUARED
 from hushfit.solvers._newton.clipping import limits_for
 from hushfit.solvers._newton.pilot import first_geometry
 from hushfit.solvers._newton.prior import Prior
@@ -43,7 +42,7 @@ class Bearings:
     def __init__(self, problem: Problem, purse: Purse, steps: int) -> None:
         self._purse = purse
         self._design, self._loss = problem.design, problem.objective.loss
-        self.has_residuals = self._loss._code in (SQUARED, HUBER, QUANTILE, POISSON)
+        self.has_residuals = self._loss._facts.target.is_number
         self.geometry = first_geometry(problem.design, purse)
         self.prior = Prior(problem, self.geometry)
         self.residual, self._has_looked = 0.8, False
@@ -103,7 +102,8 @@ class Bearings:
             self.metric = self.geometry.metric(self.stretch)
 
     def _measure_residual(self, weights: Floats) -> None:
-        loss = Squared() if self._loss._code in (HUBER, QUANTILE) else self._loss
+        # The derivative is a residual only in a model of the mean.
+        loss = self._loss if self._loss._facts.models_mean else Squared()
         count = int(np.clip(3 * math.log2(self.room) + 6, 6, 30))
         edges = self.residual * 2 ** (0.7 * (np.arange(count) - 0.5 * count))
         share = self._purse.share_for(_RESIDUAL_NOISE, _RESIDUAL_SHARE)

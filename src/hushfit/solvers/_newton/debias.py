@@ -12,7 +12,7 @@ from hushfit._budgeting.purse import Purse
 from hushfit._core.queries import ClippedGradient, Point, Preconditioner
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
-from hushfit.losses._codes import POISSON
+from hushfit.losses._facts import Link
 from hushfit.solvers._newton.whitening import Geometry
 
 _STEPS = 3
@@ -43,8 +43,10 @@ def calibrated(
     noise = purse.deviation(ClippedGradient(None, metric, 1.0, 1.0), share)
     clip = residual * min(_CLIP * noise**-_CLIP_POWER, 256)
     heights = np.array([_INTERCEPT_STRETCH**2, 1.0])
-    if loss._code == POISSON:
-        mean = math.exp(min(float(coordinates[0, design.intercept]) + spread**2 / 2, 100))
+    if loss._facts.link is Link.LOG:
+        # The expected curvature is exp(degree * margin): take its mean over normal margins.
+        degree, centre = loss._facts.degree or 0.0, float(coordinates[0, design.intercept])
+        mean = math.exp(min(degree * centre + (degree * spread) ** 2 / 2, 100))
         heights, residual = heights * (1.3 * mean + 0.2 * residual), 1.0
     doubts = [_INTERCEPT_DOUBT * residual / _INTERCEPT_STRETCH, _SIZE_DOUBT * min(spread, residual)]
     prior = (np.array(doubts) / room**_DOUBT_POWER) ** 2

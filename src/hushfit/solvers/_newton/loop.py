@@ -14,7 +14,7 @@ from hushfit._core.curator import Curator
 from hushfit._core.queries import Point
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
-from hushfit.losses._codes import MULTINOMIAL, POISSON, SQUARED
+from hushfit.losses._facts import Link
 from hushfit.solvers._newton.averaging import Blend, Sighting, blend
 from hushfit.solvers._newton.curvature import Bearings
 from hushfit.solvers._newton.debias import calibrated
@@ -55,8 +55,10 @@ def descend(problem: Problem, curator: Curator) -> Floats:
         descent.run(_EXTRA_SHARE * purse.left, extra, curvature)
 
     bearings, design = descent.bearings, problem.design
+    facts = problem.objective.loss._facts
     calibrates = (
-        problem.objective.loss._code in (SQUARED, POISSON)
+        facts.models_mean
+        and facts.target.is_number
         and design.intercept is not None
         and bearings.geometry.axes is not None
         and bearings.room < _ROOM_WITHOUT_BIAS
@@ -69,7 +71,7 @@ def descend(problem: Problem, curator: Curator) -> Floats:
         geometry, residual, room = bearings.geometry, bearings.residual, bearings.room
         weights = calibrated(problem, purse, geometry, weights, residual, room)
     penalty = problem.objective.penalty
-    if problem.objective.loss._code == MULTINOMIAL and not (penalty and penalty.l1):
+    if facts.link is Link.SOFTMAX and not (penalty and penalty.l1):
         # What all classes have in common changes no prediction, and holds only noise.
         weights = weights - weights.mean(axis=0)
     # Turning the axes back leaves rounding where an L1 penalty put zeros.

@@ -6,11 +6,10 @@ The ridge that follows from it shrinks with the noise, so it changes nothing in 
 import math
 
 import numpy as np
-from scipy.special import ndtri
 
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
-from hushfit.losses._codes import LOGISTIC, MULTINOMIAL, QUANTILE
+from hushfit.losses._facts import Link
 from hushfit.solvers._newton.whitening import Geometry
 
 # The variance of the margins that is expected before anything is seen.
@@ -25,12 +24,9 @@ _ODDS_PER_SIGNAL = 0.27
 def constant_model(problem: Problem) -> Floats:
     """The problem's start, moved to where a loss with a kink has its best constant."""
     start, slot, loss = problem.start.copy(), problem.design.intercept, problem.objective.loss
-    if slot is None or loss._code in (LOGISTIC, MULTINOMIAL):
-        return start
-    if (shares := problem.class_shares) is not None:
-        start[:, slot] = 0.8 * (2 * shares[-len(start) :] - 1)
-    elif loss._code == QUANTILE:
-        start[:, slot] = 0.8 * ndtri(loss._parameter)
+    intercept = loss._initial_intercept(problem.class_shares)
+    if slot is not None and intercept is not None:
+        start[:, slot] = intercept
     return start
 
 
@@ -50,13 +46,13 @@ class Prior:
     def variances(self, geometry: Geometry) -> Floats:
         signal = self.variance * float(geometry.variances @ self._penalised)
         # Counting the classes told the log odds. Other losses have further to go.
-        known = self._problem.objective.loss._code in (LOGISTIC, MULTINOMIAL)
+        known = self._problem.objective.loss._facts.link in (Link.LOGIT, Link.SOFTMAX)
         intercept = _KNOWN_INTERCEPT + _INTERCEPT_PER_SIGNAL * signal if known else 0.3 + signal
         return np.where(self._penalised > 0, self.variance, intercept)
 
     def means(self, geometry: Geometry, estimate: Floats) -> Floats:
         start = self._problem.start
-        if self._problem.objective.loss._code != LOGISTIC:
+        if self._problem.objective.loss._facts.link is not Link.LOGIT:
             return start
         # Margins that vary must lie further out to give the same class shares.
         return start * math.sqrt(1 + _ODDS_PER_SIGNAL * min(8.0, geometry.signal(estimate)))
