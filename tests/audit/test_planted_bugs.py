@@ -9,11 +9,11 @@ import pytest
 from audit.neighbours import LABELS, LARGE, Pair, column, extreme_pair, frame, matrix
 
 import hushfit as hf
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, ThresholdedNoise
 from hushfit._core.queries import ClippedGradient, Point, Preconditioner, RowCount, kernels
 from hushfit._core.randomness.source import SecretSource
-from hushfit._preprocess.pace import Pace
 from hushfit.audit import replay
 from hushfit.solvers import Solver
 
@@ -159,10 +159,10 @@ def test_releases_beyond_the_budget():
 
 
 def test_the_true_row_count_in_preprocessing(monkeypatch):
-    def true_count(pace):
-        return float(sum(cells.rows for cells in pace._curator._parts["cells"]))
+    def true_count(allocator):
+        return float(sum(cells.rows for cells in allocator._curator._parts["cells"]))
 
-    monkeypatch.setattr(Pace, "_count_rows", true_count)
+    monkeypatch.setattr(BudgetAllocator, "_noisy_row_count", true_count)
     assert kinds() == {"sequence"}
 
 

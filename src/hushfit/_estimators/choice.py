@@ -15,6 +15,6 @@ def fit_either(classifier: LinearModel, regressor: LinearModel, table: Table) ->
     elif declared is not None:
         regressor._plan(table, regressor._role)
     with plan.begin() as fit:
-        target = learn_target_type(fit.pace, fit.pace.header.width, fit.columns[-1])
+        target = learn_target_type(fit.allocator, fit.allocator.header.width, fit.columns[-1])
         fit.columns[-1] = target
         return (classifier if isinstance(target, Categorical) else regressor)._finish(fit)

@@ -10,7 +10,7 @@ from hushfit._data.sources import Table
 from hushfit._estimators.base import LinearModel
 from hushfit._inference.fitting import (
     MOST_COEFFICIENTS,
-    CarefulPace,
+    SCHEMA_CAUTION,
     fit_with_intervals,
     with_long_tails,
 )
@@ -51,7 +51,7 @@ class WithIntervals(LinearModel):
             return plan
         if obstacle := self._obstacle(plan):
             raise InputError(f"{obstacle}, or leave out intervals")
-        return dataclasses.replace(plan, pace=CarefulPace)
+        return dataclasses.replace(plan, caution=SCHEMA_CAUTION)
 
     def _obstacle(self, plan: Plan) -> str | None:
         *features, target = plan.columns
@@ -69,7 +69,7 @@ class WithIntervals(LinearModel):
     def _finish(self, fit: Fit) -> Self:
         if not self.intervals:
             return super()._finish(fit)
-        learned = learn_schema(fit.pace, fit.columns)
+        learned = learn_schema(fit.allocator, fit.columns)
         multiclass = learned.class_shares is not None and len(learned.class_shares) > 2
         possible = not (multiclass or _is_too_wide(learned.columns))
         prepared = encode(

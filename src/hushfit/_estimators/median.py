@@ -76,7 +76,7 @@ def _measures(header: Header, schema: Schema) -> list[Column | None]:
 def _prepare(fit: Fit) -> Prepared:
     """Centre each column, and divide all by one number, which keeps the geometry."""
     header = fit.curator.header
-    learned = learn_schema(fit.pace, fit.columns)
+    learned = learn_schema(fit.allocator, fit.columns)
     described = list(zip(range(header.width), header.names, learned.columns, strict=True))
     own = Layout.of(described, intercept=True, sparse=header.sparse)
     common = math.hypot(*(scale.spread for scale in own.scales if scale.reach > 0)) or 1.0

@@ -33,10 +33,10 @@ class HuberRegressor(LinearArguments, LinearRegressor):
 
     def _prepare(self, fit: Fit) -> Prepared:
         """Wild targets would widen a plain spread, and with it the threshold against them."""
-        learned, declared = learn_schema(fit.pace, fit.columns), fit.columns[-1]
+        learned, declared = learn_schema(fit.allocator, fit.columns), fit.columns[-1]
         undeclared = all(getattr(declared, name, None) is None for name in ("mean", "spread"))
         if undeclared and isinstance(learned.target, Numeric):
-            target = by_quartiles(fit.pace, fit.curator.header.width, learned.target)
+            target = by_quartiles(fit.allocator, fit.curator.header.width, learned.target)
             learned = dataclasses.replace(learned, target=target)
         return encode(fit, learned, self._role, intercept=bool(self.fit_intercept))
 

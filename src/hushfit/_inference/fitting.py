@@ -12,25 +12,17 @@ from hushfit._model.model import Uncertainty
 from hushfit._optim.problem import Problem
 from hushfit._pipeline.fit import Fit, Prepared, TargetRole, in_user_units
 from hushfit._preprocess.learning import Learned
-from hushfit._preprocess.pace import Pace, Question
 from hushfit._schema.columns import LARGEST_BOUND, Column, Numeric
 from hushfit._schema.layout import Layout, Levels
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
 
 MOST_COEFFICIENTS = 400
+SCHEMA_CAUTION = 12.0  # a column that is lost biases the coefficients of the others
 
 _REACH = 64.0  # spreads
-_CARE = 12.0
 _RARE = 0.25  # of the most common level
 _EXHAUSTIVE = 0.8  # of the rows, at which a column's named levels are taken to be all of them
-
-
-class CarefulPace(Pace):
-    """Spends more on the schema, since a column that is lost biases the others' coefficients."""
-
-    def needed(self, question: Question, votes: float) -> float:
-        return _CARE * super().needed(question, votes)
 
 
 def with_long_tails(fit: Fit, learned: Learned) -> Learned:

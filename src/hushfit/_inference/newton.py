@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._budgeting.histograms import edges_round, top_of
-from hushfit._budgeting.purse import Purse
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import Curvature, Point
@@ -41,8 +41,8 @@ def estimate(
     problem: Problem, curator: Curator, free: Integers, count_unit: float
 ) -> tuple[Floats, Sandwich]:
     """`count_unit` is the size of one event in the encoded target of a Poisson regression."""
-    purse = Purse(curator, problem.rows)
-    newton = _Newton(problem, purse, free, count_unit)
+    allocator = BudgetAllocator(curator, problem.rows)
+    newton = _Newton(problem, allocator, free, count_unit)
     for rounds in itertools.count(1):
         steady = True
         if rounds <= _FEWEST_ROUNDS or problem.objective.loss._code != SQUARED:
@@ -51,9 +51,9 @@ def estimate(
         newton.measure_scores(_EARLY_SIZES)
         newton.step(_EARLY_STEP)
         settled = newton.step(_EARLY_STEP) and steady
-        if (settled and rounds >= _FEWEST_ROUNDS) or purse.left < _KEPT_FOR_THE_END:
+        if (settled and rounds >= _FEWEST_ROUNDS) or allocator.left < _KEPT_FOR_THE_END:
             break
-    left = purse.left
+    left = allocator.left
     newton.measure_scores(_SIZES * left)
     newton.step(_LAST_BUT_ONE * left * 0.4)
     newton.measure_hessian(_HESSIAN * left)
@@ -62,15 +62,19 @@ def estimate(
 
 
 class _Newton:
-    def __init__(self, problem: Problem, purse: Purse, free: Integers, count_unit: float) -> None:
-        self._purse, self._loss, self._size = purse, problem.objective.loss, len(free)
+    def __init__(
+        self, problem: Problem, allocator: BudgetAllocator, free: Integers, count_unit: float
+    ) -> None:
+        self._allocator, self._loss, self._size = allocator, problem.objective.loss, len(free)
         self._weights = problem.start.copy()
         self._count_unit = count_unit if self._loss._code == POISSON else 0.0
         shares = problem.class_shares
         height = 1.0 if shares is None else max(float(shares.prod()), 1e-4)
         plain = Coordinates(problem.design, free, np.eye(len(free)), height)
         # The noise of a release is proportional to its clip.
-        self._hessian_noise = purse.deviation(Curvature(None, plain.metric, 1.0), 0.8 * _HESSIAN)
+        self._hessian_noise = allocator.mean_noise_std(
+            Curvature(None, plain.metric, 1.0), 0.8 * _HESSIAN
+        )
         self._leverage = max(
             min(_HESSIAN_NOISE / self._hessian_noise, _MOST_LEVERAGE), _LEAST_LEVERAGE * len(free)
         )
@@ -97,7 +101,7 @@ class _Newton:
         equation = self._equation()
         bread = Bread(equation.point, 0.0, equation=equation)
         query = Curvature(bread, self._axes.metric, self._leverage)
-        noisy = self._purse.ask(query, share, "curvature")
+        noisy = self._allocator.mean(query, share, "curvature")
         self._hessian, self._last = Noisy(noisy.value, noisy.deviation * _OFF_DIAGONAL), None
 
     def whiten(self) -> bool:
@@ -117,7 +121,7 @@ class _Newton:
         """Choose a clip that hardly any score reaches."""
         equation, edges = self._equation(math.inf), edges_round(self._typical, 7, 6)
         query = ScoreSizes(equation.point, self._axes.metric, edges, equation=equation)
-        counts = self._purse.ask(query, share, "sizes of the scores")
+        counts = self._allocator.mean(query, share, "sizes of the scores")
         if (top := top_of(counts.value, counts.deviation, edges)) is None:
             return
         seen = np.maximum(counts.value, 0) * (np.append(edges, 4 * edges[-1]) <= top)
@@ -127,14 +131,14 @@ class _Newton:
         self._top = max(top, 1e-6, self._count_unit * self._row_length)
         if self._loss._code == LOGISTIC:
             self._top = max(self._top, self._row_length)
-        sampling = self._typical / math.sqrt(self._size * self._purse.rows)
-        noise = self._purse.deviation(self._scores(self._top), 0.5) / self._top
+        sampling = self._typical / math.sqrt(self._size * self._allocator.rows)
+        noise = self._allocator.mean_noise_std(self._scores(self._top), 0.5) / self._top
         least = self._top * (1.0 if self._loss._code == LOGISTIC else _BEYOND_THE_TOP)
         self._clip = min(max(least, _CHEAP_NOISE * sampling / noise), 8 * self._top)
 
     def step(self, share: float) -> bool:
         """Whether the step was no longer than chance would make it."""
-        pull = self._purse.ask(self._scores(self._clip), share, "gradient")
+        pull = self._allocator.mean(self._scores(self._clip), share, "gradient")
         self._stiffen(pull)
         step = pull.value @ inverse(self._hessian)
         length = math.sqrt(float((step @ pull.value.T)[0, 0]) / self._axes.height)
@@ -145,7 +149,7 @@ class _Newton:
         return self._surprise(pull) < _SETTLED
 
     def _surprise(self, pull: Noisy) -> float:
-        chance = pull.deviation**2 + self._typical**2 / self._size / self._purse.rows
+        chance = pull.deviation**2 + self._typical**2 / self._size / self._allocator.rows
         return float(np.mean(pull.value**2)) / chance
 
     def _stiffen(self, pull: Noisy) -> None:
@@ -164,8 +168,8 @@ class _Newton:
         equation, metric = self._equation(), self._axes.metric
         meat = Meat(equation.point, 0.0, equation=equation, independent=independent)
         query = Curvature(meat, metric, min(self._clip, 1.5 * self._top) ** 2)
-        spread = self._purse.ask(query, meat_share, "variance of the scores")
-        pull = self._purse.ask(self._scores(self._clip), self._purse.left, "gradient")
+        spread = self._allocator.mean(query, meat_share, "variance of the scores")
+        pull = self._allocator.mean(self._scores(self._clip), self._allocator.left, "gradient")
         step = pull.value @ inverse(self._hessian)
         # A wrong Hessian leaves a part of the step undone, and a long step may be wrong outright.
         length = float(np.linalg.norm(step))
@@ -175,7 +179,7 @@ class _Newton:
             else length / (2 * math.sqrt(self._size * self._axes.height))
         )
         wrong = 0.5 if self._surprise(pull) > _ASTRAY else math.hypot(self._hessian.deviation, bend)
-        rows = self._purse.rows
+        rows = self._allocator.rows
         sandwich = Sandwich(
             metric.matrix,
             self._hessian,

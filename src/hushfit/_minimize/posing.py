@@ -6,19 +6,19 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
+from hushfit._budgeting.histograms import quantile_of
 from hushfit._core.queries import Preconditioner, Sizes
 from hushfit._minimize.units import Units, choose_units
 from hushfit._optim.problem import Design, Objective, Problem
 from hushfit._pipeline.fit import Fit
-from hushfit._preprocess.histograms import quantile_of
 from hushfit._preprocess.learning import Learned, learn_schema
-from hushfit._preprocess.pace import Pace, Question
 from hushfit._schema.columns import Categorical, NumericColumn
 from hushfit._schema.layout import Layout, Target, reading_of, scale_of
 from hushfit._utils.arrays import Floats
 from hushfit.losses import GradientLoss, Poisson
 
-_ROW_LENGTHS = Question(0.02, 0.02)
+_ROW_LENGTHS = AllocationRule(0.02, 0.02)
 _LONGEST_ROW = 1e100  # the norm of absurd bounds can overflow
 
 
@@ -39,7 +39,7 @@ class Posed(NamedTuple):
 def pose(fit: Fit, objective: Objective, *, rescale: bool, intercept: bool) -> Posed:
     """Learn what is not declared, encode the rows, and move on to the solver's stage."""
     curator, header = fit.curator, fit.curator.header
-    learned = learn_schema(fit.pace, fit.columns)
+    learned = learn_schema(fit.allocator, fit.columns)
     outcome = learned.target if isinstance(learned.target, NumericColumn) else None
     features = cast("list[NumericColumn]", learned.columns)
     units = choose_units(
@@ -53,7 +53,7 @@ def pose(fit: Fit, objective: Objective, *, rescale: bool, intercept: bool) -> P
         target = Target(header.width, classes=learned.target.levels)
     curator.encode(layout, target)
     design = _measured(
-        fit.pace, Design.of(layout, learned.feature_means(layout) if intercept else None)
+        fit.allocator, Design.of(layout, learned.feature_means(layout) if intercept else None)
     )
     curator.enter_last_stage()
     start = _start(units.objective, design, outcome)
@@ -79,12 +79,12 @@ def _layout(
     return dataclasses.replace(layout, scales=units.features, features=features)
 
 
-def _measured(pace: Pace, design: Design) -> Design:
+def _measured(allocator: BudgetAllocator, design: Design) -> Design:
     """Columns that are not standardised one by one say little of how long a row is."""
     longest = min(design.largest_norm, _LONGEST_ROW)
     edges = longest * np.geomspace(2.0**-12, 1.0, 25)
     query = Sizes(None, Preconditioner.identity(design.steps), edges)
-    counts = pace.ask(query, _ROW_LENGTHS, 1, "row lengths")
+    counts = allocator.ask(query, _ROW_LENGTHS, 1, "row lengths")
     clear = np.where(counts.value > 3 * counts.deviation, counts.value, 0.0)[1:]
     if not clear.any():
         return dataclasses.replace(design, typical_norm=longest / 2)

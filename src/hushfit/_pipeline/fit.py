@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.filters import FitBudget
 from hushfit._core.spec import Privacy
@@ -26,7 +27,6 @@ from hushfit._preprocess.declared import (
 from hushfit._preprocess.keys import learn_keys
 from hushfit._preprocess.learning import Learned, learn_schema
 from hushfit._preprocess.norms import typical_row_norm
-from hushfit._preprocess.pace import Pace
 from hushfit._schema.columns import LARGEST_BOUND, Categorical, Column, NumericColumn
 from hushfit._schema.header import Header
 from hushfit._schema.layout import Layout, Scale, Target, reading_of, scale_of
@@ -41,7 +41,7 @@ from hushfit.solvers._registry import check_request
 # Classes; a number, which is standardised; or a count, which is divided by its mean.
 TargetRole = Literal["classes", "number", "count"]
 
-_PREPROCESSING_ROOM = 0.65  # the most of a shared stage; it takes far less when rows are plentiful
+_PREPROCESSING_SHARE = 0.65  # the most of a shared stage; it takes far less when rows are plentiful
 _LEAST_THRESHOLD = 1e-90  # a gradient's limits must stay above 1e-100
 
 
@@ -50,7 +50,7 @@ class Fit:
     """A fit that has been charged. `columns` is what is known so far, the target last."""
 
     curator: Curator
-    pace: Pace
+    allocator: BudgetAllocator
     columns: list[Column | None]
     weight_unit: float = 1.0  # the user's weight that counts as one whole row
 
@@ -113,7 +113,7 @@ class Plan:
     rows: int | None  # as declared
     purpose: str
     check_header: Callable[[Header], None]  # raises if the solver cannot take such a table
-    pace: type[Pace] = Pace
+    caution: float = 1.0  # as in `BudgetAllocator`, for learning the schema
 
     @classmethod
     def checked(
@@ -152,19 +152,22 @@ class Plan:
         """Charge the budget and open the table."""
         table = self.table
         with self.privacy.open(table, self.budget, self.purpose) as curator:
-            room = _PREPROCESSING_ROOM if len(self.budget.stages) == 1 else 1
+            share = _PREPROCESSING_SHARE if len(self.budget.stages) == 1 else 1
             # A declared count of rows says nothing of how many people or how much weight they hold.
             counts_alike = table.header.unit == "row" and not table.header.weighted
-            pace = self.pace(curator, room, self.rows if counts_alike else None)
+            allocator = BudgetAllocator(curator, max_share=share, caution=self.caution)
+            allocator.count_rows(self.rows if counts_alike else None)
             columns = self.columns
             if table.unknown_keys is not None:
-                table = table.unknown_keys.with_keys(learn_keys(pace, table.unknown_keys.column))
+                table = table.unknown_keys.with_keys(
+                    learn_keys(allocator, table.unknown_keys.column)
+                )
                 table, columns = self._widened(table)
                 curator.reopen(table)
             if table.weight_column is not None:
-                warn_of_heavy_rows(pace, table.weight_column)
+                warn_of_heavy_rows(allocator, table.weight_column)
             yield Fit(
-                curator, pace, columns, table.weight_column.cap if table.weight_column else 1.0
+                curator, allocator, columns, table.weight_column.cap if table.weight_column else 1.0
             )
 
     def _widened(self, table: Table) -> tuple[Table, list[Column | None]]:
@@ -181,7 +184,7 @@ class Plan:
 def prepare(
     fit: Fit, role: TargetRole | None, *, intercept: bool, class_weight: ClassWeight = None
 ) -> Prepared:
-    learned = learn_schema(fit.pace, fit.columns)
+    learned = learn_schema(fit.allocator, fit.columns)
     return encode(fit, learned, role, intercept=intercept, class_weight=class_weight)
 
 
@@ -193,7 +196,7 @@ def encode(
     intercept: bool,
     class_weight: ClassWeight = None,
 ) -> Prepared:
-    curator, pace, header = fit.curator, fit.pace, fit.curator.header
+    curator, allocator, header = fit.curator, fit.allocator, fit.curator.header
     refuse_empty_model(learned.columns, intercept=intercept)
     described = list(zip(range(header.width), header.names, learned.columns, strict=False))
     layout = Layout.of(described, intercept=intercept, sparse=header.sparse)
@@ -208,7 +211,7 @@ def encode(
     curator.encode(layout, target)
     design = Design.of(layout, learned.feature_means(layout) if intercept else None)
     if header.sparse:
-        design = dataclasses.replace(design, typical_norm=typical_row_norm(pace, design))
+        design = dataclasses.replace(design, typical_norm=typical_row_norm(allocator, design))
     curator.enter_last_stage()
     return Prepared(curator, learned, layout, target, design, unit)
 

@@ -7,9 +7,10 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
+from hushfit._budgeting.histograms import SURE
 from hushfit._core.queries.contributions import HeavyRows, bounded
 from hushfit._data.sources import Table, WeightColumn
-from hushfit._preprocess.pace import SURE, Pace, Question
 from hushfit._schema.columns import Label
 from hushfit._schema.text import normalize_name
 from hushfit._utils import validation
@@ -19,7 +20,7 @@ from hushfit.exceptions import InputError
 
 ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
 
-_HEAVY_ROWS = Question(0.01, 0.01)
+_HEAVY_ROWS = AllocationRule(0.01, 0.01)
 
 
 def table_with_units(
@@ -45,9 +46,9 @@ def _column_names(X: Any) -> list[object]:
     return list(getattr(X, "column_names" if isinstance(X, pa.Table) else "columns", ()))
 
 
-def warn_of_heavy_rows(pace: Pace, weight_column: WeightColumn) -> None:
-    count = pace.ask(HeavyRows(weight_column), _HEAVY_ROWS, 1, "weights over the cap")
-    if count.value[0] > max(SURE * count.deviation, 0.01 * pace.rows):
+def warn_of_heavy_rows(allocator: BudgetAllocator, weight_column: WeightColumn) -> None:
+    count = allocator.ask(HeavyRows(weight_column), _HEAVY_ROWS, 1, "weights over the cap")
+    if count.value[0] > max(SURE * count.deviation, 0.01 * allocator.rows):
         warn(
             f"about {count.value[0]:,.0f} weights are over the cap of {weight_column.cap:g} and "
             "were cut down to it; declare a higher max_weight (--max-weight)"

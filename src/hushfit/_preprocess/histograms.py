@@ -87,11 +87,3 @@ def share_one_size(counts: Floats, deviation: float, rows: float, laplace: bool)
     mass = np.cumsum((sizes * _occupied(sizes, rows / deviation, laplace)).sum(axis=0))
     top = int(np.searchsorted(mass, 0.99 * mass[-1]))
     return bool(top >= 2 and mass[top] - mass[top - 2] > 0.6 * mass[-1])
-
-
-def quantile_of(counts: Floats, deviation: float, edges: Floats, share: float) -> float:
-    """From a `Sizes` histogram whose edges grow by a constant factor."""
-    kept = np.maximum(counts - deviation, 0) + 1e-9
-    logs = np.log(edges)
-    ends = np.concatenate([[2 * logs[0] - logs[1]], logs, [2 * logs[-1] - logs[-2]]])
-    return math.exp(np.interp(share, np.append(0, np.cumsum(kept)) / kept.sum(), ends))

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
+from hushfit._budgeting.histograms import SURE
 from hushfit._core.queries import GridCounts, Magnitudes
 from hushfit._core.queries.histograms import MISSING_BIN, ZERO_BIN
 from hushfit._preprocess.histograms import Extent, extent_of, share_one_size
 from hushfit._preprocess.moments import moments_of
-from hushfit._preprocess.pace import SURE, Pace, Question
 from hushfit._schema.columns import LARGEST_BOUND, Boolean, NumericColumn
 from hushfit._schema.layout import ParseOptions, reading_of
 from hushfit._utils.arrays import Floats
@@ -20,32 +21,32 @@ from hushfit._utils.arrays import Floats
 
 class Questions(NamedTuple):
     subject: str
-    magnitudes: Question
-    second_look: Question
-    grid: Question
-    closer_look: Question
+    magnitudes: AllocationRule
+    second_look: AllocationRule
+    grid: AllocationRule
+    closer_look: AllocationRule
 
 
 FEATURES = Questions(
     "columns",
-    Question(0.065, 0.16),
-    Question(0.006, 0.03, 0.4),
-    Question(0.08, 0.12, 0.4),
-    Question(0.08, 0.03),
+    AllocationRule(0.065, 0.16),
+    AllocationRule(0.006, 0.03, 0.4),
+    AllocationRule(0.08, 0.12, 0.4),
+    AllocationRule(0.08, 0.03),
 )
 TARGET = Questions(
     "the target",
-    Question(0.07, 0.4, 0.8),
-    Question(0.01, 0.3, 0.8),
-    Question(0.05, 0.2, 0.65),
-    Question(0.06, 0.1, 0.8),
+    AllocationRule(0.07, 0.4, 0.8),
+    AllocationRule(0.01, 0.3, 0.8),
+    AllocationRule(0.05, 0.2, 0.65),
+    AllocationRule(0.06, 0.1, 0.8),
 )
 _POOLED = Questions(
     "all columns together",
-    Question(0.01, 0.03),
-    Question(0.002, 0.03),
-    Question(0.01, 0.03),
-    Question(0.02, 0.01),
+    AllocationRule(0.01, 0.03),
+    AllocationRule(0.002, 0.03),
+    AllocationRule(0.01, 0.03),
+    AllocationRule(0.02, 0.01),
 )
 
 _CLOSER_LOOKS, _MOST_FOR_CLOSER_LOOKS = 20, 0.15
@@ -97,7 +98,11 @@ class Estimate:
 
 
 def learn_measures(
-    pace: Pace, columns: dict[int, NumericColumn], questions: Questions, *, bounded: bool = True
+    allocator: BudgetAllocator,
+    columns: dict[int, NumericColumn],
+    questions: Questions,
+    *,
+    bounded: bool = True,
 ) -> dict[int, Estimate]:
     """Unless `bounded`, no bounds are wanted, only the mean and spread."""
     estimates = {k: Estimate([reading_of(k, column)], column) for k, column in columns.items()}
@@ -106,14 +111,14 @@ def learn_measures(
         for index, estimate in estimates.items()
         if None in estimate.bounds and (bounded or estimate.needs_moments)
     }
-    if pooled := _pool(pace, list(unknown.values())) if questions is FEATURES else None:
+    if pooled := _pool(allocator, list(unknown.values())) if questions is FEATURES else None:
         estimates.update(dict.fromkeys(unknown, pooled))
     else:
-        _find_extents(pace, list(unknown.values()), questions)
-    if not (pace.header.sparse and questions is FEATURES):
-        _find_moments(pace, [e for e in estimates.values() if e is not pooled], questions)
+        _find_extents(allocator, list(unknown.values()), questions)
+    if not (allocator.header.sparse and questions is FEATURES):
+        _find_moments(allocator, [e for e in estimates.values() if e is not pooled], questions)
     # Noise multiplies a far value's error, so few rows call for near bounds.
-    rows_per_noise = pace.needed(Question(1.0, 1.0), max(1, len(estimates))) ** -0.5
+    rows_per_noise = allocator.needed(AllocationRule(1.0, 1.0), max(1, len(estimates))) ** -0.5
     farthest = min(
         max(_BOUND_GROWTH * rows_per_noise**_BOUND_POWER, _NEAREST_BOUND), _FARTHEST_BOUND
     )
@@ -122,42 +127,46 @@ def learn_measures(
     return estimates
 
 
-def _pool(pace: Pace, estimates: list[Estimate]) -> Estimate | None:
+def _pool(allocator: BudgetAllocator, estimates: list[Estimate]) -> Estimate | None:
     """One scale for all columns: for a sparse matrix, or where it is all that can be afforded."""
-    cost = pace.needed(FEATURES.magnitudes, len(estimates))
-    sparse = pace.header.sparse
+    cost = allocator.needed(FEATURES.magnitudes, len(estimates))
+    sparse = allocator.header.sparse
     if not estimates or not (sparse or (len(estimates) >= _FEWEST_POOLED and cost > 0.02)):
         return None
     pooled = Estimate([e.readings[0] for e in estimates], type(estimates[0].declared)())
     query = Magnitudes(pooled.readings, pooled=True)
-    counts = pace.ask(query, _POOLED.magnitudes, 1, f"sizes of {_POOLED.subject}")
-    seen = counts.value[0], counts.deviation, pace.rows, pace.has_laplace_noise
-    if not (sparse or cost > 6 * FEATURES.magnitudes.most or share_one_size(*seen)):
+    counts = allocator.ask(query, _POOLED.magnitudes, 1, f"sizes of {_POOLED.subject}")
+    seen = counts.value[0], counts.deviation, allocator.rows, allocator.is_pure
+    if not (sparse or cost > 6 * FEATURES.magnitudes.max_share or share_one_size(*seen)):
         return None
     pooled.extent = extent_of(*seen)
-    _find_moments(pace, [pooled], _POOLED)
+    _find_moments(allocator, [pooled], _POOLED)
     if sparse:
         # Only stored entries were counted, and centring would fill in the others.
         pooled.mean, pooled.spread = 0.0, math.hypot(pooled.mean, pooled.spread)
     return pooled
 
 
-def _find_extents(pace: Pace, estimates: list[Estimate], questions: Questions) -> None:
+def _find_extents(
+    allocator: BudgetAllocator, estimates: list[Estimate], questions: Questions
+) -> None:
     """A column that shows nothing at first, often one of mostly zeros, gets a second look."""
     for question in (questions.magnitudes, questions.second_look):
         if not estimates:
             return
         query = Magnitudes([e.readings[0] for e in estimates], pooled=False)
-        counts = pace.ask(query, question, len(estimates), f"sizes of {questions.subject}")
+        counts = allocator.ask(query, question, len(estimates), f"sizes of {questions.subject}")
         for estimate, histogram in zip(estimates, counts.value, strict=True):
             estimate.extent = extent_of(
-                histogram, counts.deviation, pace.rows, pace.has_laplace_noise
+                histogram, counts.deviation, allocator.rows, allocator.is_pure
             )
             estimate.count_empty(histogram[MISSING_BIN], counts.deviation)
             estimate.only_zeros = histogram[ZERO_BIN] > SURE * counts.deviation
-        share = pace.share(question, len(estimates)) / len(estimates)
+        share = allocator.share(question, len(estimates)) / len(estimates)
         estimates = [e for e in estimates if e.extent is None]
-        if estimates and pace.share(questions.second_look, len(estimates)) < share * len(estimates):
+        if estimates and allocator.share(questions.second_look, len(estimates)) < share * len(
+            estimates
+        ):
             return
 
 
@@ -169,41 +178,47 @@ def _window(estimate: Estimate) -> tuple[float, float] | None:
     return (lower, upper) if lower is not None and upper is not None and lower < upper else None
 
 
-def _find_moments(pace: Pace, estimates: Sequence[Estimate], questions: Questions) -> None:
+def _find_moments(
+    allocator: BudgetAllocator, estimates: Sequence[Estimate], questions: Questions
+) -> None:
     """Count on a grid, and again on a finer one for the columns that fill too little of it."""
     for estimate in estimates:
         estimate.window = _window(estimate) if estimate.needs_moments else None
     spent = 0.0
     for look in range(1 + _CLOSER_LOOKS):
         if look == 2:
-            _narrow_loose_bounds(pace, estimates, questions)
+            _narrow_loose_bounds(allocator, estimates, questions)
         active = [(e, e.window) for e in estimates if e.window is not None]
         if not active or spent > _MOST_FOR_CLOSER_LOOKS:
             break
         question = questions.closer_look if look else questions.grid
-        ample = pace.share(question, len(active)) / pace.needed(question, len(active))
-        noise = question.bearable_noise / math.sqrt(ample)
+        ample = allocator.share(question, len(active)) / allocator.needed(question, len(active))
+        noise = question.target_noise / math.sqrt(ample)
         intervals = int(
             np.clip(
                 2 ** round(math.log2(_FINENESS * noise**-_FINENESS_POWER)), 16 if look else 8, 256
             )
         )
-        spent += pace.share(question, len(active)) if look else 0.0
+        spent += allocator.share(question, len(active)) if look else 0.0
         readings = [reading for estimate, _ in active for reading in estimate.readings]
         lower, upper = zip(*(window for _, window in active), strict=True)
         query = GridCounts(readings, questions is _POOLED, lower, upper, intervals)
-        counts = pace.ask(query, question, len(active), f"mean and spread of {questions.subject}")
+        counts = allocator.ask(
+            query, question, len(active), f"mean and spread of {questions.subject}"
+        )
         for (estimate, window), histogram in zip(active, counts.value, strict=True):
-            _read_grid(estimate, window, histogram, counts.deviation, pace.rows)
+            _read_grid(estimate, window, histogram, counts.deviation, allocator.rows)
     for estimate in estimates:
         if estimate.window is not None:
             estimate.spread = estimate.first_spread
 
 
-def _narrow_loose_bounds(pace: Pace, estimates: Sequence[Estimate], questions: Questions) -> None:
+def _narrow_loose_bounds(
+    allocator: BudgetAllocator, estimates: Sequence[Estimate], questions: Questions
+) -> None:
     """Declared bounds that are far too wide would take more looks than learning the size does."""
     loose = [e for e in estimates if e.window is not None and e.extent is None]
-    _find_extents(pace, loose, questions)
+    _find_extents(allocator, loose, questions)
     for estimate in loose:
         if estimate.window and (extent := estimate.extent):
             lower, upper = estimate.window

@@ -3,29 +3,33 @@
 import numpy as np
 from msgspec.structs import replace
 
+from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
 from hushfit._core.queries import GridCounts
-from hushfit._preprocess.pace import Pace, Question
 from hushfit._schema.columns import Numeric
 from hushfit._schema.layout import reading_of
 
-_QUARTILES = Question(0.008, 0.04, 0.8)
+_QUARTILES = AllocationRule(0.008, 0.04, 0.8)
 _INTERVALS = 64
 _REACH = 2.0  # in spreads. By Cantelli's inequality the quartiles lie within the root of three.
 _NORMAL_RANGE = 1.349  # between the quartiles, in spreads
 _CLEARLY_LESS = 0.7
 
 
-def by_quartiles(pace: Pace, column: int, target: Numeric) -> Numeric:
+def by_quartiles(allocator: BudgetAllocator, column: int, target: Numeric) -> Numeric:
     """The target as it is, unless the budget can show that its tails made most of its spread."""
-    if target.mean is None or target.spread is None or pace.needed(_QUARTILES, 1) > _QUARTILES.most:
+    if (
+        target.mean is None
+        or target.spread is None
+        or allocator.needed(_QUARTILES, 1) > _QUARTILES.max_share
+    ):
         return target
     lower, upper = target.mean - _REACH * target.spread, target.mean + _REACH * target.spread
     if not lower < upper:
         return target
     query = GridCounts([reading_of(column, target)], False, [lower], [upper], _INTERVALS)
-    counts = pace.ask(query, _QUARTILES, 1, "quartiles of the target").value.ravel()[1:]
+    counts = allocator.ask(query, _QUARTILES, 1, "quartiles of the target").value.ravel()[1:]
     below = np.maximum.accumulate(np.cumsum(counts) - counts / 2)
-    if not counts.sum() > pace.rows / 4:
+    if not counts.sum() > allocator.rows / 4:
         return target
     grid = np.linspace(lower, upper, _INTERVALS + 1)
     first, median, third = np.interp(counts.sum() * np.array([0.25, 0.5, 0.75]), below, grid)

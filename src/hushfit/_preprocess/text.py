@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
+from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
 from hushfit._core.queries import NewLevels, TypeCounts
-from hushfit._preprocess.pace import Pace, Question
 from hushfit._schema.columns import Boolean, Categorical, Column, Date, Label, Numeric
 from hushfit._schema.text import CellType, normalize_name
 from hushfit._utils.arrays import Floats
@@ -17,9 +17,9 @@ from hushfit._utils.deferred_warnings import warn
 from hushfit._utils.limits import MAX_LEVELS
 from hushfit.exceptions import InputError
 
-_SURVEY = Question(0.065, 0.12, 0.5)
+_SURVEY = AllocationRule(0.065, 0.12, 0.5)
 # Each look leaves out the levels that are known, so the next sees rarer ones.
-_COMMON_LEVELS, _MORE_LEVELS = Question(0.04, 0.05, 0.5), Question(0.025, 0.12, 0.15)
+_COMMON_LEVELS, _MORE_LEVELS = AllocationRule(0.04, 0.05, 0.5), AllocationRule(0.025, 0.12, 0.15)
 _SHORT = 0.02  # of the most that a look may take; needing less, it has budget to spare
 _EVIDENT = 3.0  # deviations
 
@@ -59,33 +59,43 @@ def in_order(levels: Mapping[Label, float]) -> tuple[Label, ...]:
 
 
 def learn_types(
-    pace: Pace, columns: dict[int, Column | None], question: Question = _SURVEY
+    allocator: BudgetAllocator,
+    columns: dict[int, Column | None],
+    question: AllocationRule = _SURVEY,
 ) -> tuple[dict[int, Column], dict[int, LevelShares]]:
     """Settle each column's type, or only its decimal mark or date order where the type is given."""
     indices = list(columns)
-    survey = pace.discover(TypeCounts(indices), question, len(indices), "column types and levels")
+    survey = allocator.discover(
+        TypeCounts(indices), question, len(indices), "column types and levels"
+    )
     deviation = survey.bins.deviation
     described: dict[int, Column] = {}
     shares: dict[int, LevelShares] = {}
     for index, forms, named in zip(indices, survey.bins.value, survey.named, strict=True):
-        column = columns[index] or _type_of(pace, index, forms, deviation, named)
+        column = columns[index] or _type_of(allocator, index, forms, deviation, named)
         if isinstance(column, Numeric) and column.decimal is None:
-            column = replace(column, decimal=_decimal_mark(pace, index, forms, deviation))
+            column = replace(column, decimal=_decimal_mark(allocator, index, forms, deviation))
         elif isinstance(column, Date) and column.day_first is None:
-            column = replace(column, day_first=_day_first(pace, index, forms, deviation))
+            column = replace(column, day_first=_day_first(allocator, index, forms, deviation))
         elif isinstance(column, Categorical):
             shares[index] = LevelShares()
-            shares[index].add(named, pace.rows)
+            shares[index].add(named, allocator.rows)
             if forms[CellType.MISSING] > 4 * deviation:
-                shares[index].empty = forms[CellType.MISSING] / pace.rows
+                shares[index].empty = forms[CellType.MISSING] / allocator.rows
         described[index] = column
     return described, shares
 
 
 def _type_of(
-    pace: Pace, index: int, forms: Floats, deviation: float, named: list[tuple[Label, float]]
+    allocator: BudgetAllocator,
+    index: int,
+    forms: Floats,
+    deviation: float,
+    named: list[tuple[Label, float]],
 ) -> Column:
-    present = pace.rows - forms[CellType.MISSING] * (forms[CellType.MISSING] > _EVIDENT * deviation)
+    present = allocator.rows - forms[CellType.MISSING] * (
+        forms[CellType.MISSING] > _EVIDENT * deviation
+    )
     candidates: list[tuple[list[CellType], Column]] = [
         (_NUMBERS, Numeric()),
         (_DATES, Date()),
@@ -103,7 +113,7 @@ def _type_of(
         return column
     # With no evidence either way, keep the one coefficient that a column of numbers would have.
     unclear = not named and present < 2 * _EVIDENT * noise
-    return Numeric() if unclear and pace.header.kinds[index] == "untyped" else Categorical()
+    return Numeric() if unclear and allocator.header.kinds[index] == "untyped" else Categorical()
 
 
 def _evident(first: float, second: float, deviation: float) -> bool | None:
@@ -111,64 +121,68 @@ def _evident(first: float, second: float, deviation: float) -> bool | None:
     return bool(first > second) if abs(first - second) > 6 * deviation else None
 
 
-def _decimal_mark(pace: Pace, index: int, forms: Floats, deviation: float) -> Literal[".", ","]:
-    dialect = pace.header.dialect
+def _decimal_mark(
+    allocator: BudgetAllocator, index: int, forms: Floats, deviation: float
+) -> Literal[".", ","]:
+    dialect = allocator.header.dialect
     point = _evident(forms[CellType.NUMBER_POINT], forms[CellType.NUMBER_COMMA], deviation)
     mark = dialect.decimal or (dialect.decimal_hint if point is None else "." if point else ",")
     if mark is None and forms[CellType.NUMBER_EITHER] > 5 * deviation:
         raise InputError(
-            f"column {pace.header.names[index]!r} holds numbers such as 1.234 or 1,234, which can "
-            "be read two ways; give the decimal mark with --decimal, or in the schema"
+            f"column {allocator.header.names[index]!r} holds numbers such as 1.234 or 1,234, which "
+            "can be read two ways; give the decimal mark with --decimal, or in the schema"
         )
     return mark or "."
 
 
-def _day_first(pace: Pace, index: int, forms: Floats, deviation: float) -> bool:
-    day_first = pace.header.dialect.day_first
+def _day_first(allocator: BudgetAllocator, index: int, forms: Floats, deviation: float) -> bool:
+    day_first = allocator.header.dialect.day_first
     if day_first is None:
         day_first = _evident(
             forms[CellType.DATE_DAY_FIRST], forms[CellType.DATE_MONTH_FIRST], deviation
         )
     if day_first is None and forms[CellType.DATE_EITHER] > 5 * deviation:
         raise InputError(
-            f"column {pace.header.names[index]!r} holds dates such as 01/02/2024, which can be "
-            "read two ways; give the order with --date-order, or day_first in the schema"
+            f"column {allocator.header.names[index]!r} holds dates such as 01/02/2024, which can "
+            "be read two ways; give the order with --date-order, or day_first in the schema"
         )
     return bool(day_first)
 
 
-def learn_levels(pace: Pace, shares: dict[int, LevelShares]) -> None:
+def learn_levels(allocator: BudgetAllocator, shares: dict[int, LevelShares]) -> None:
     """Look for the levels that are not known yet, in the columns that may have some."""
-    if not pace.can_name_values:
+    if not allocator.can_name_values:
         for index in shares:
             warn(
-                f"column {pace.header.names[index]!r} is left out: with delta=0 its levels "
+                f"column {allocator.header.names[index]!r} is left out: with delta=0 its levels "
                 "cannot be learned, so declare them in a schema"
             )
         return
     if unseen := {index: found for index, found in shares.items() if not found.levels}:
-        _look_for_levels(pace, unseen, _SURVEY)
-    is_short = pace.needed(_MORE_LEVELS, 1) > _SHORT * _MORE_LEVELS.most
+        _look_for_levels(allocator, unseen, _SURVEY)
+    is_short = allocator.needed(_MORE_LEVELS, 1) > _SHORT * _MORE_LEVELS.max_share
     for question in (_COMMON_LEVELS, _MORE_LEVELS) if is_short else (_MORE_LEVELS,):
-        _look_for_levels(pace, shares, question)
+        _look_for_levels(allocator, shares, question)
 
 
-def _look_for_levels(pace: Pace, shares: dict[int, LevelShares], question: Question) -> None:
+def _look_for_levels(
+    allocator: BudgetAllocator, shares: dict[int, LevelShares], question: AllocationRule
+) -> None:
     unexplained = np.array([found.unexplained for found in shares.values()])
     crowd = min(len(shares), max(1.0, 1.2 * unexplained.sum()))
     # Splitting one vote between a row's new values finds the most. Whole votes count them best.
-    is_short = pace.needed(question, crowd) > _SHORT * question.most
+    is_short = allocator.needed(question, crowd) > _SHORT * question.max_share
     query = NewLevels(
         list(shares),
         [found.ordered() for found in shares.values()],
         [found.empty > 0 for found in shares.values()],
         1.0 if is_short else crowd,
     )
-    discovery = pace.discover(query, question, crowd, "rarer levels")
+    discovery = allocator.discover(query, question, crowd, "rarer levels")
     for found, named, empty, own in zip(
         shares.values(), discovery.named, discovery.bins.value, unexplained, strict=True
     ):
-        votes = pace.rows * _mean_vote(query.crowd, unexplained.sum() - own)
+        votes = allocator.rows * _mean_vote(query.crowd, unexplained.sum() - own)
         found.add(named, votes)
         if empty > 4 * discovery.bins.deviation:
             found.empty += empty / votes

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.queries import Point, Preconditioner
 from hushfit._core.spec import Privacy
 from hushfit._data.sources import Table
@@ -101,7 +102,9 @@ def examine(estimator: LinearModel, table: Table, privacy: Privacy, metrics: obj
     purpose = f"evaluation of {model.estimator} of {model.target}"
     with privacy.open(table, privacy.budget(), purpose) as curator:
         curator.encode(layout, target)
-        examiner = Evaluator(curator, point, Preconditioner.identity(layout.steps()))
+        examiner = Evaluator(
+            BudgetAllocator(curator), point, Preconditioner.identity(layout.steps())
+        )
         unit = 1 / (_COUNT_COST + math.fsum(METRICS[name].cost for name in names))
         examiner.count(_COUNT_COST * unit)
         found = {name: METRICS[name].take(examiner, METRICS[name].cost * unit) for name in names}

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
 from hushfit._budgeting.histograms import edges_round, top_of
-from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import Point, Preconditioner
 from hushfit._core.queries.performance import Quantity, Tabulation
@@ -16,6 +16,7 @@ from hushfit.evaluation._results import CalibrationBin
 
 _LOOK = 0.3  # of a metric's share, for the histogram that sizes its sum
 _BEYOND_THE_TOP = 2.0
+_FINE_BINS = AllocationRule(0.004, 1.0)
 _MARGIN_EDGES = np.sinh(np.linspace(-4.5, 4.5, 61))
 
 
@@ -29,17 +30,18 @@ class Score(NamedTuple):
 class Evaluator:
     """Asks about one model. `size` is a noisy count of the rows that have a target."""
 
-    curator: Curator
+    allocator: BudgetAllocator
     point: Point
     metric: Preconditioner
     size: Noisy = dataclasses.field(init=False)
 
     def ask(self, share: float, purpose: str, *sums: Quantity, **options: Any) -> Noisy:
         query = Tabulation(self.point, self.metric, sums, **options)
-        return self.curator.release(query, self.curator.filter.noise(share), purpose)
+        return self.allocator.release(query, share, purpose)
 
     def count(self, share: float) -> None:
         self.size = self.ask(share, "row count", "one")
+        self.allocator.rows = self.rows
 
     @property
     def rows(self) -> float:
@@ -93,7 +95,7 @@ def _auc(examiner: Evaluator, share: float) -> Score:
 
 def _calibration(examiner: Evaluator, share: float) -> Score:
     """The mean gap between chance and outcome, over bins of the chance."""
-    plenty = examiner.curator.filter.share_for(0.004 * examiner.rows) < share
+    plenty = examiner.allocator.needed(_FINE_BINS, 1) < share
     ends = np.linspace(0, 1, 11 if plenty else 6)
     sums: tuple[Quantity, ...] = "outcome", "no_outcome", "chance"
     noisy = examiner.ask(share, "calibration", *sums, by="chance", edges=(*ends[1:-1],))

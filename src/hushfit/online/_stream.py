@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator, open_curator
 from hushfit._core.filters import FitBudget, Planned
 from hushfit._core.mechanisms.tree import Tree
@@ -21,7 +22,6 @@ from hushfit._model.model import Model
 from hushfit._preprocess.declared import lacks_levels, refuse_empty_model, refuse_unnamed_levels
 from hushfit._preprocess.learning import learn_schema
 from hushfit._preprocess.measures import Estimate, completed
-from hushfit._preprocess.pace import Pace
 from hushfit._receipt.lines import Release
 from hushfit._receipt.multi_answer import unpaid
 from hushfit._receipt.receipt import Receipt
@@ -41,7 +41,7 @@ from hushfit.exceptions import BudgetExceeded, InputError, StateError
 from hushfit.online._leader import Leader
 from hushfit.online._state import Settings, State, StateFile
 
-_SCHEMA_ROOM = 0.5  # the most of the budget that learning the schema may take
+_SCHEMA_SHARE = 0.5  # the most of the budget that learning the schema may take
 _COUNTING = 0.02
 
 
@@ -183,7 +183,9 @@ def _first_state(curator: Curator, columns: list[Column | None], settings: Setti
     header = curator.header
     known: list[Any] = [_as_declared(column) for column in columns]
     if None in known:
-        learned = learn_schema(Pace(curator, _SCHEMA_ROOM, None), columns)
+        allocator = BudgetAllocator(curator, max_share=_SCHEMA_SHARE)
+        allocator.count_rows()
+        learned = learn_schema(allocator, columns)
         known = [*learned.columns, learned.target]
     refuse_empty_model(known[:-1], intercept=settings.fit_intercept)
     described = list(zip(range(header.width), header.names, known, strict=False))

@@ -1,10 +1,11 @@
-"""Spread what is left of a stage over equal steps, and perhaps one look at the slopes."""
+"""Spread what is left of a stage over equal steps, and perhaps one pilot release."""
 
 import functools
 import math
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.filters import Filter, GaussianFilter
 from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, Setting
@@ -37,17 +38,17 @@ def precision(curator: Curator, share: float = 1.0) -> float:
 
 def pilot_noise(curator: Curator) -> AdditiveNoise:
     if isinstance(curator.stage_budget, Filter):
-        return curator.filter.noise(PILOT_SHARE * curator.filter.left)
+        return BudgetAllocator(curator).noise(PILOT_SHARE)
     return GaussianNoise(precision(curator, PILOT_SHARE) * curator.setting.kappa)
 
 
-def full_batch_noise(curator: Curator, steps: int, look: AdditiveNoise | None) -> AdditiveNoise:
+def full_batch_noise(curator: Curator, steps: int, pilot: AdditiveNoise | None) -> AdditiveNoise:
     """Gaussian noise, or Laplace noise in a pure stage."""
-    return curator.filter.noise(_share_for_steps(curator, look) / steps)
+    return BudgetAllocator(curator).noise(_share_for_steps(pilot) / steps)
 
 
 def calibrated(
-    curator: Curator, make: Callable[[float], Step], steps: int, look: AdditiveNoise | None
+    curator: Curator, make: Callable[[float], Step], steps: int, pilot: AdditiveNoise | None
 ) -> Step:
     """`make(noise)` at the least noise that the stage, pure or planned, can pay `steps` times."""
     stage, setting = curator.stage_budget, curator.setting
@@ -57,17 +58,17 @@ def calibrated(
         return Repeated(make(noise).event(setting), steps)
 
     if isinstance(stage, Filter):
-        epsilon = stage.epsilon * _share_for_steps(curator, look)
+        epsilon = stage.epsilon * stage.left * _share_for_steps(pilot)
         return make(least(all_steps, epsilon=epsilon * _SHORT))
-    looks = [] if look is None else [look.event(setting)]
+    pilots = [] if pilot is None else [pilot.event(setting)]
     step = make(
-        least(lambda noise: Composed((*looks, all_steps(noise))), epsilon=stage.epsilon * _SHORT)
+        least(lambda noise: Composed((*pilots, all_steps(noise))), epsilon=stage.epsilon * _SHORT)
     )
-    plan = dict.fromkeys(looks, 1)
+    plan = dict.fromkeys(pilots, 1)
     plan[step.event(setting)] = plan.get(step.event(setting), 0) + steps
     curator.planned.plan(plan)
     return step
 
 
-def _share_for_steps(curator: Curator, look: AdditiveNoise | None) -> float:
-    return curator.filter.left * (1.0 if look is None else 1 - PILOT_SHARE)
+def _share_for_steps(pilot: AdditiveNoise | None) -> float:
+    return 1.0 if pilot is None else 1 - PILOT_SHARE

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import GaussianNoise, LaplaceNoise
 from hushfit._core.mechanisms.erm import (
@@ -162,7 +163,7 @@ class Exponential(ErmSolver):
         ridge: float,
         curator: Curator,
     ) -> Floats:
-        problem, noise = guess.problem, curator.filter.noise(curator.filter.left)
+        problem, noise = guess.problem, BudgetAllocator(curator).noise(1.0)
         event: GaussianDP | BoundedRange
         if isinstance(noise, GaussianNoise):
             event, lipschitz = GaussianDP(noise.mu), curator.setting.kappa * loss.lipschitz

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.erm import RowLoss
 from hushfit._core.queries import ClippedGradient, Point, Preconditioner, Query
@@ -35,7 +36,7 @@ def langevin(
 
     wanted = 2 * guess.signal**0.5 if is_pure(curator) else 2 * guess.signal**0.7
     steps = steps or round(min(max(wanted, _LEAST_STEPS), _MOST_STEPS))
-    noise = curator.filter.noise(curator.filter.left / steps)
+    noise = BudgetAllocator(curator).noise(1 / steps)
     regulariser = regulariser_of(problem, 1.0, ridge / rows)
     w = objective.constraint.project(problem.start).ravel()
     scatter = noise.deviation(gradient_at(w), curator.setting) / rows * math.sqrt(w.size)

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import LaplaceNoise
 from hushfit._core.mechanisms.erm import GammaOutputNoise, Minimiser, OutputNoise, RowLoss
@@ -79,7 +80,7 @@ class OutputPerturbation(ErmSolver):
         guess = SizeEstimate(problem, math.sqrt(problem.rows / deviation / math.sqrt(size)) * 4)
         loss = guess.row_loss(self, width=guess.kink_width)
         query = minimiser_of(guess, loss, self._ridge(guess, loss, deviation))
-        noise = curator.filter.noise(curator.filter.left)
+        noise = BudgetAllocator(curator).noise(1.0)
         if self.noise == "gamma" and isinstance(noise, LaplaceNoise):
             return shaped(
                 problem, curator.release(query, GammaOutputNoise(noise.epsilon), "weights")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammainccinv
 
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import LaplaceNoise
 from hushfit._core.mechanisms.erm import GammaOutputNoise
@@ -66,7 +67,7 @@ def localised(
     problem = guess.problem
     ridge = max(ridge, float(regulariser_of(problem, problem.rows).l2.max()))
     query = minimiser_of(guess, guess.row_loss(solver, width=guess.kink_width), ridge)
-    half = curator.filter.noise(curator.filter.left / 2)
+    half = BudgetAllocator(curator).noise(0.5)
     assert isinstance(half, LaplaceNoise)
     mechanism = GammaOutputNoise(half.epsilon)
     radius = localised_radius(mechanism.scale(query, curator.setting), guess.size, query.error)

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from hushfit._budgeting.histograms import power_mean_of, significant
 from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import AdditiveNoise
 from hushfit._core.queries import Point, Preconditioner, Sizes
@@ -125,8 +126,6 @@ def estimate_scale(problem: Problem, curator: Curator, look: AdditiveNoise | Non
         Point(loss, problem.start), Preconditioner.identity(problem.design.steps), _SLOPE_EDGES
     )
     counts = curator.release(query, look, "slope sizes")
-    # The first bin holds the rows that are fitted already.
-    clear = np.where(counts.value > _CLEAR * counts.deviation, counts.value, 0.0)[1:-1]
-    if clear.any():
-        slope = math.sqrt(np.average(_SLOPE_EDGES[1:] * _SLOPE_EDGES[:-1], weights=clear))
-    return ScaleEstimate(problem, slope)
+    clear = significant(counts.value, counts.deviation, _CLEAR)
+    clear[[0, -1]] = 0.0  # rows that are fitted already, and those that overflow
+    return ScaleEstimate(problem, power_mean_of(clear, _SLOPE_EDGES, 2.0) or slope)

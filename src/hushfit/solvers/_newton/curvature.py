@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from hushfit._budgeting.purse import Purse
+from hushfit._budgeting.allocator import BudgetAllocator
+from hushfit._budgeting.histograms import power_mean_of, with_falling_tail
 from hushfit._core.queries import (
     ClippedGradient,
     Curvature,
@@ -25,7 +26,6 @@ _HIGHEST_FLOOR = 100.0
 _HOPELESS_NOISE, _HOPELESS_ROOM = 0.04, 0.6
 _RESIDUAL_NOISE, _RESIDUAL_SHARE = 0.027, 0.014
 _RESIDUAL_POWER = 1.8  # the size of residuals is a power mean
-_RESIDUAL_FLOOR = 1.5  # deviations that are taken off each count
 _GAIN_NOISE, _GAIN_SHARE, _GAIN_DOUBT = 0.02, 0.003, 0.38
 _GAIN_TRIM = 0.9  # long rows weigh more in the curvature than in the gain, and are clipped more
 _CURVATURE_CLIP, _CURVATURE_POWER = 1.2, 0.15
@@ -39,11 +39,11 @@ class Bearings:
     the features. `steps` is about how many gradients the budget will be split between.
     """
 
-    def __init__(self, problem: Problem, purse: Purse, steps: int) -> None:
-        self._purse = purse
+    def __init__(self, problem: Problem, allocator: BudgetAllocator, steps: int) -> None:
+        self._allocator = allocator
         self._design, self._loss = problem.design, problem.objective.loss
         self.has_residuals = self._loss._facts.target.is_number
-        self.geometry = first_geometry(problem.design, purse)
+        self.geometry = first_geometry(problem.design, allocator)
         self.prior = Prior(problem, self.geometry)
         self.residual, self._has_looked = 0.8, False
         margins, shares = self._loss.outputs, problem.class_shares
@@ -54,7 +54,7 @@ class Bearings:
         probe = ClippedGradient(
             Point(self._loss, problem.start), Preconditioner.identity(self._design.steps), 1.0, 1.0
         )
-        self._noise = purse.deviation(probe, 0.85 / steps) / math.sqrt(steps)
+        self._noise = allocator.mean_noise_std(probe, 0.85 / steps) / math.sqrt(steps)
         self._floor, self._least_floor = 0.05, 1e-7
         self._settle()
         self.is_drowned = self._noise > _HOPELESS_NOISE
@@ -106,26 +106,21 @@ class Bearings:
         loss = self._loss if self._loss._facts.models_mean else Squared()
         count = int(np.clip(3 * math.log2(self.room) + 6, 6, 30))
         edges = self.residual * 2 ** (0.7 * (np.arange(count) - 0.5 * count))
-        share = self._purse.share_for(_RESIDUAL_NOISE, _RESIDUAL_SHARE)
+        share = self._allocator.share_for(_RESIDUAL_NOISE, _RESIDUAL_SHARE)
         query = Sizes(Point(loss, weights), self.metric, edges)
-        noisy = self._purse.ask(query, share, "residual sizes")
-        shares = np.maximum(noisy.value - _RESIDUAL_FLOOR * noisy.deviation, 0)
-        if not shares.any():
-            return
-        # A stray count far out would outweigh all the rest, so the tail may only thin.
-        bulk = int(np.searchsorted(np.cumsum(shares), 0.7 * shares.sum()))
-        shares[bulk:] = np.minimum.accumulate(shares[bulk:])
-        sizes = np.append(edges, edges[-1] * 2**0.7) * 2**-0.35
+        noisy = self._allocator.mean(query, share, "residual sizes")
         power = _RESIDUAL_POWER if loss is self._loss else 0.5
-        found = float(np.average(sizes**power, weights=shares)) ** (1 / power)
+        found = power_mean_of(with_falling_tail(noisy.value, noisy.deviation), edges, power)
+        if found is None:
+            return
         trust = 1 / (1 + (noisy.deviation / 0.1) ** 2)
         self.residual = min(max(self.residual * (found / self.residual) ** trust, 1e-6), 1e6)
 
     def _measure_gain(self, point: Point) -> None:
-        share = self._purse.share_for(_GAIN_NOISE, _GAIN_SHARE)
+        share = self._allocator.share_for(_GAIN_NOISE, _GAIN_SHARE)
         clip = min(self.limits.height, 4 * max(1, self.room) * float(np.linalg.norm(self.gain)))
         query = MeanCurvature(self.limits.response(point), self.metric, clip)
-        noisy = self._purse.ask(query, share, "stiffness")
+        noisy = self._allocator.mean(query, share, "stiffness")
         found = _GAIN_TRIM * noisy.value[:, np.newaxis]
         doubt = _GAIN_DOUBT * np.maximum(self.gain, found - 2 * noisy.deviation)
         gain = self.gain + (found - self.gain) / (1 + (noisy.deviation / doubt) ** 2)
@@ -138,7 +133,9 @@ class Bearings:
         measures = design.dimension - sum(group.stop - group.start for group in design.groups)
         if self._has_looked or design.sparse or measures < 4:
             return 1
-        return int(min(1 + self._purse.rows * design.dimension**2 / _DEAR, 1 + self.room / 16, 4))
+        return int(
+            min(1 + self._allocator.rows * design.dimension**2 / _DEAR, 1 + self.room / 16, 4)
+        )
 
     def _measure_curvature(self, point: Point, share: float) -> None:
         # Near a kink too few rows respond to show the shape of the whole.
@@ -148,8 +145,8 @@ class Bearings:
         thinning = self._thinning()
         query = Curvature(response, self.metric, clip, thinning)
         level = gain * _CURVATURE_KEPT / thinning
-        deviation = self._purse.deviation(query, share) * 5 / 7 / level
+        deviation = self._allocator.mean_noise_std(query, share) * 5 / 7 / level
         if deviation * math.sqrt(len(self.stretch)) < _BEARABLE * self.length**_BEARABLE_POWER:
             self._has_looked = True
-            moments = self._purse.ask(query, share, "curvature").value / level
+            moments = self._allocator.mean(query, share, "curvature").value / level
             self.geometry = self.geometry.corrected(moments, deviation, self.stretch)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from hushfit._budgeting.purse import Purse
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.queries import ClippedGradient, Point, Preconditioner
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
@@ -27,7 +27,7 @@ _INTERCEPT_DOUBT, _SIZE_DOUBT, _DOUBT_POWER = 0.08, 0.12, 0.25
 
 def calibrated(
     problem: Problem,
-    purse: Purse,
+    allocator: BudgetAllocator,
     geometry: Geometry,
     weights: Floats,
     residual: float,
@@ -39,8 +39,8 @@ def calibrated(
     spread = max(math.sqrt(geometry.signal(coordinates)), 1e-9)
     directions = [(1 - design.penalised) * _INTERCEPT_STRETCH, coordinates[0] * design.penalised]
     basis = geometry.weights(np.array(directions) / [[1.0], [spread]])
-    metric, share = Preconditioner(basis, design.steps), purse.left
-    noise = purse.deviation(ClippedGradient(None, metric, 1.0, 1.0), share)
+    metric, share = Preconditioner(basis, design.steps), allocator.left
+    noise = allocator.mean_noise_std(ClippedGradient(None, metric, 1.0, 1.0), share)
     clip = residual * min(_CLIP * noise**-_CLIP_POWER, 256)
     heights = np.array([_INTERCEPT_STRETCH**2, 1.0])
     if loss._facts.link is Link.LOG:
@@ -57,7 +57,7 @@ def calibrated(
     for step in range(1, _STEPS + 1):
         point = Point(loss, weights + shift @ basis)
         query = ClippedGradient(point, metric, clip, 3 * clip, _ROW_NORM * max(1, room) ** 0.25)
-        noisy = purse.ask(query, share / _STEPS, "calibration")
+        noisy = allocator.mean(query, share / _STEPS, "calibration")
         aims.append(shift - (noisy.value[0] + [0.0, held / spread]) / heights)
         aim, variance = np.mean(aims, axis=0), (noisy.deviation / heights) ** 2 / step
         # Most tables need no shift and a few need a large one.

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from hushfit._budgeting.purse import Purse
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.queries import Point
 from hushfit._optim.problem import Problem
@@ -39,10 +39,10 @@ _RECLIPPING_BIAS = 0.012  # of the signal
 
 def descend(problem: Problem, curator: Curator) -> Floats:
     problem = dataclasses.replace(problem, start=constant_model(problem))
-    purse = Purse(curator, problem.rows)
+    allocator = BudgetAllocator(curator, problem.rows)
     first, second, extra, last = _steps(problem, curator)
-    descent = _Descent(problem, purse, 4 * first if purse.is_pure else 1)
-    descent.run(_FIRST_SHARE * (1 + purse.is_pure), first, _FIRST_CURVATURE)
+    descent = _Descent(problem, allocator, 4 * first if allocator.is_pure else 1)
+    descent.run(_FIRST_SHARE * (1 + allocator.is_pure), first, _FIRST_CURVATURE)
     # On a large table with little noise, a pass over the rows is dearer than what it could add.
     hurries = descent.bearings.room > _AMPLE_ROOM and problem.rows * problem.start.size > _LARGE
     if hurries:
@@ -51,8 +51,8 @@ def descend(problem: Problem, curator: Curator) -> Floats:
     for number in range(_MOST_EXTRA_ROUNDS):
         if descent.is_settled:
             break
-        curvature = 0.02 * purse.left * (number % 2 != hurries)
-        descent.run(_EXTRA_SHARE * purse.left, extra, curvature)
+        curvature = 0.02 * allocator.left * (number % 2 != hurries)
+        descent.run(_EXTRA_SHARE * allocator.left, extra, curvature)
 
     bearings, design = descent.bearings, problem.design
     facts = problem.objective.loss._facts
@@ -65,11 +65,11 @@ def descend(problem: Problem, curator: Curator) -> Floats:
         and not bearings.is_drowned
     )
     last_steps = min(last, 4) if descent.has_converged else last
-    descent.run(None, last_steps, 0.0, kept=_CALIBRATION_SHARE * calibrates * purse.left)
+    descent.run(None, last_steps, 0.0, kept=_CALIBRATION_SHARE * calibrates * allocator.left)
     weights = descent.weights
     if calibrates:
         geometry, residual, room = bearings.geometry, bearings.residual, bearings.room
-        weights = calibrated(problem, purse, geometry, weights, residual, room)
+        weights = calibrated(problem, allocator, geometry, weights, residual, room)
     penalty = problem.objective.penalty
     if facts.link is Link.SOFTMAX and not (penalty and penalty.l1):
         # What all classes have in common changes no prediction, and holds only noise.
@@ -88,9 +88,9 @@ def _steps(problem: Problem, curator: Curator) -> tuple[int, int, int, int]:
 
 
 class _Descent:
-    def __init__(self, problem: Problem, purse: Purse, steps: int) -> None:
-        self._problem, self._purse = problem, purse
-        self.bearings = Bearings(problem, purse, steps)
+    def __init__(self, problem: Problem, allocator: BudgetAllocator, steps: int) -> None:
+        self._problem, self._allocator = problem, allocator
+        self.bearings = Bearings(problem, allocator, steps)
         self.weights = problem.start
         self._sightings: list[Sighting] = []
         self._pace = 1.0
@@ -104,7 +104,7 @@ class _Descent:
         self._sightings = [sighting.rebased(before, geometry) for sighting in self._sightings]
         self._estimate = here = geometry.coordinates(self.weights)
         self._l1_pull: Floats = np.zeros_like(here)
-        share = self._purse.left - kept if share is None else share
+        share = self._allocator.left - kept if share is None else share
         parts = np.arange(1, steps + 1) ** _SHARE_GROWTH
         landing, speed, jolt = here, 0, 0.0
         for step, part in enumerate(parts / parts.sum() * share):
@@ -132,14 +132,16 @@ class _Descent:
         bias = _RECLIPPING_BIAS * geometry.signal(self._estimate)
         self._sightings = [mixed.sighting._replace(bias=bias)]
         slopes = bearings.residual**2 if bearings.has_residuals else 1.0
-        sampling = slopes * here.size / self._purse.rows
+        sampling = slopes * here.size / self._allocator.rows
         self.has_converged = mixed.signal < _NEGLIGIBLE * sampling
         self.is_settled = self.has_converged or mixed.signal < _UNSETTLED * mixed.noise
 
     def _look_from(self, here: Floats, share: float) -> None:
         bearings, geometry = self.bearings, self.bearings.geometry
         point = Point(self._problem.objective.loss, geometry.weights(here))
-        noisy = self._purse.ask(bearings.limits.gradient(point, bearings.metric), share, "gradient")
+        noisy = self._allocator.mean(
+            bearings.limits.gradient(point, bearings.metric), share, "gradient"
+        )
         pull = geometry.unstretched(noisy.value, bearings.stretch) / bearings.gain
         self._sightings.append(Sighting(here, pull, (noisy.deviation / bearings.gain) ** 2))
 

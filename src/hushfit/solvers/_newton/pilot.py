@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hushfit._budgeting.purse import Purse
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import AbsoluteSum, ClippedGradient, Preconditioner
 from hushfit._optim.problem import Design
@@ -16,7 +16,7 @@ _MEANS_SHARE = 0.04
 _CLEAR = 3.5  # deviations
 
 
-def first_geometry(design: Design, purse: Purse) -> Geometry:
+def first_geometry(design: Design, allocator: BudgetAllocator) -> Geometry:
     indicators = np.zeros(design.dimension, bool)
     for group in design.groups:
         indicators[group] = True
@@ -24,11 +24,11 @@ def first_geometry(design: Design, purse: Purse) -> Geometry:
     ones = len(design.groups) + (design.intercept is not None)
     squares = np.ones(design.dimension)
     squares[measures] = max(design.typical_norm**2 - ones, 0.01) / max(1, measures.sum())
-    means = design.means if design.means is not None else _means(design, indicators, purse)
+    means = design.means if design.means is not None else _means(design, indicators, allocator)
     centre = means * (design.intercept is not None)
     if design.sparse:
         # Stored entries are scaled to about one, so a mean size is near a mean square.
-        sizes = _mean_of(AbsoluteSum, design, purse, "feature sizes")
+        sizes = _mean_of(AbsoluteSum, design, allocator, "feature sizes")
         found = _cleaned(Noisy(sizes.value[measures], sizes.deviation))
         squares[measures] = np.maximum(found, 0.1 * squares[measures])
     squares[indicators] = means[indicators]
@@ -38,11 +38,11 @@ def first_geometry(design: Design, purse: Purse) -> Geometry:
     return Geometry.uncorrelated(design, centre, variances, scales, turns=turns)
 
 
-def _means(design: Design, indicators: Flags, purse: Purse) -> Floats:
+def _means(design: Design, indicators: Flags, allocator: BudgetAllocator) -> Floats:
     means = np.zeros(design.dimension)
     if design.intercept is None and not design.groups:
         return means
-    noisy = _mean_of(ClippedGradient, design, purse, "feature means")
+    noisy = _mean_of(ClippedGradient, design, allocator, "feature means")
     measures = ~indicators & (design.penalised > 0)
     means[measures] = _cleaned(Noisy(noisy.value[measures], noisy.deviation))
     for group in design.groups:
@@ -53,13 +53,15 @@ def _means(design: Design, indicators: Flags, purse: Purse) -> Floats:
     return means
 
 
-def _mean_of(kind: type[ClippedGradient], design: Design, purse: Purse, purpose: str) -> Noisy:
+def _mean_of(
+    kind: type[ClippedGradient], design: Design, allocator: BudgetAllocator, purpose: str
+) -> Noisy:
     length = 1.2 * design.typical_norm
     query = kind(None, Preconditioner.identity(design.steps), length, 1.0)
     share = _MEANS_SHARE
-    if purse.deviation(query, share) * design.dimension < 0.01 * length:
+    if allocator.mean_noise_std(query, share) * design.dimension < 0.01 * length:
         share /= 10
-    noisy = purse.ask(query, share, purpose)
+    noisy = allocator.mean(query, share, purpose)
     return Noisy(noisy.value[0], noisy.deviation)
 
 
