@@ -7,6 +7,8 @@ from hushfit.exceptions import InputError
 pytestmark = pytest.mark.filterwarnings("error")
 
 ROWS = ["", "1", "1,2", "secret;y;z;w", "secret,y,z,w", 'a";y;secret', "yy,secret,a,b"]
+ROWS += ['1,";y;secret;a;b",0', '1,2,"\n3,4,5\n"']
+WRAPPED = [f"q{k} a" for k in range(60)]
 
 
 @pytest.mark.parametrize(
@@ -25,6 +27,14 @@ ROWS = ["", "1", "1,2", "secret;y;z;w", "secret,y,z,w", 'a";y;secret', "yy,secre
         ("Name:,y", ["y"], "--header-row"),
         ("Survey of 2024\n# a\nx,y", ["y"], ("x", "y")),
         ('"Survey\nx,y', ["y"], ("x", "y")),
+        ('x,"a;",y', ["y"], ("x", "a;", "y")),
+        ('x,"pay, in\nUSD",y', ["y"], ("x", "pay, in USD", "y")),
+        ('"pay\nnet, USD",y', ["y"], ("pay net, USD", "y")),
+        ('x,"a\nb",y,"c\nd"', ["y"], ("x", "a b", "y", "c d")),
+        ("y" + "".join(f',"q{k}\na"' for k in range(60)), ["y"], ("y", *WRAPPED)),
+        ('y,"pay, in\nUSD",a,b', ["y"], "each name on one line"),
+        ('y,"pay, in\n",a', ["y"], "each name on one line"),
+        ('"pay\nnet, USD",a', [], "each name on one line"),
         ("salary", ["salry"], "did you mean 'salary'"),
         ("salary", ["secrets"], "check the spelling"),
     ],

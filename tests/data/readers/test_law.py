@@ -27,6 +27,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
+from openpyxl.xml.constants import ARC_CONTENT_TYPES, SHARED_STRINGS, SHEET_MAIN_NS
 
 from hushfit._cli import fit
 from hushfit._cli.source import table_to_fit
@@ -100,6 +101,30 @@ def as_sheet_xml(path, rows):
             )
 
 
+def as_formatted(path, rows):
+    """Each row has a style and a shared text of its own, in a font of the family that it holds."""
+    as_workbook(NAMES)(plain := io.BytesIO(), [])
+    fonts = [f'<family val="{family}"/>' for (family,) in rows]
+    cells = '<row><c t="s"><v>{0}</v></c><c s="{0}"><v>45000</v></c></row>'.format
+    main = f'xmlns="{SHEET_MAIN_NS}"'
+    texts = "".join(f"<si><r><rPr>{font}</rPr><t>a</t></r></si>" for font in fonts)
+    styles = "<fonts>" + "".join(f"<font>{font}</font>" for font in fonts) + "</fonts><cellXfs>"
+    styles += "".join(f'<xf numFmtId="14" fontId="{k}"/>' for k in range(len(rows))) + "</cellXfs>"
+    listed = f'<Override PartName="/xl/texts.xml" ContentType="{SHARED_STRINGS}"/><Override '
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path, "w") as new:
+        parts = {part: old.read(part).decode() for part in old.namelist()}
+        header = "".join(f'<c t="str"><v>{name}</v></c>' for name in NAMES)
+        sheet = f"<row>{header}</row>" + "".join(map(cells, range(len(rows))))
+        parts["xl/worksheets/sheet1.xml"] = (
+            f"<worksheet {main}><sheetData>{sheet}</sheetData></worksheet>"
+        )
+        parts["xl/texts.xml"] = f"<sst {main}>{texts}</sst>"
+        parts["xl/styles.xml"] = f"<styleSheet {main}>{styles}</styleSheet>"
+        parts[ARC_CONTENT_TYPES] = parts[ARC_CONTENT_TYPES].replace("<Override ", listed, 1)
+        for part, xml in parts.items():
+            new.writestr(part, xml)
+
+
 def as_parquet(kind, folders=None):
     def write(path, rows):
         table = pa.Table.from_pylist(
@@ -117,7 +142,7 @@ def as_parquet(kind, folders=None):
     return write
 
 
-def rows_of(cell, width=4):
+def row_of(cell, width=4):
     return st.lists(cell, min_size=width, max_size=width)
 
 
@@ -133,7 +158,7 @@ class Format(NamedTuple):
     hard: tuple = ()  # rows that are always tried
 
 
-CSV_ROW = rows_of(TEXT)
+CSV_ROW = row_of(TEXT)
 CSV_HARD = ([""] * 4, NAMES)
 # Any bytes that leave no quote open: ragged, in no encoding, or longer than a record may be.
 RAW_CELL = st.binary(max_size=4).map(lambda b: b.translate(None, b'"\n')) | st.sampled_from(
@@ -161,10 +186,29 @@ FORMATS = {
     "csv, titles": Format("t.csv", as_csv(above="Survey\n# a,b\n\n"), CSV_ROW, hard=CSV_HARD),
     "csv, no header": Format("t.csv", as_csv(None), CSV_ROW, ROLES + NAMED, CSV_HARD),
     "csv, no names given": Format("t.csv", as_csv(), CSV_ROW, []),
-    "csv, one column": Format("t.csv", as_csv(["pay"]), rows_of(TEXT, 1), [], (["a; b"], [""])),
-    "csv, two columns": Format("t.csv", as_csv(["0", "1"]), rows_of(TEXT, 2), [], (["a;b;c", ""],)),
+    "csv, wrapped names": Format(
+        "t.csv",
+        as_csv(["x, in\nUSD", *NAMES[1:]]),
+        CSV_ROW,
+        hard=(["\n1,2,3,4\n1,2,3,4\n", *"111"],),
+    ),
+    "csv, a name with another delimiter": Format(
+        "t.csv",
+        as_csv([*NAMES[1:], "x,;"]),
+        CSV_ROW,
+        hard=([*"111", ";y;g;w;a;b,"],),
+    ),
+    "csv, one column": Format("t.csv", as_csv(["pay"]), row_of(TEXT, 1), [], (["a; b"], [""])),
+    "csv, two columns": Format("t.csv", as_csv(["0", "1"]), row_of(TEXT, 2), [], (["a;b;c", ""],)),
     "csv, any bytes": Format(
         "t.csv", lambda p, rows: as_lines(p, [b"x,y,g,w\n", *rows]), RAW_LINE, hard=(b"\n",)
+    ),
+    "csv, a multi-byte encoding": Format(
+        "t.csv",
+        lambda p, rows: as_lines(p, [b"x,y,g,w\n", *rows]),
+        RAW_LINE,
+        [*ROLES, "--encoding", "euc_kr"],
+        hard=(b"\xa4\xd4\n", b"1\n"),
     ),
     "tsv, utf-16": Format("t.tsv", as_csv(pack=packed(bytes, "utf-16"), delimiter="\t"), CSV_ROW),
     "gzip": Format("t.csv.gz", as_csv(pack=packed(gzip.compress)), CSV_ROW),
@@ -176,14 +220,15 @@ FORMATS = {
     "jsonl, no names given": Format("t.jsonl", as_lines, JSON_LINE, hard=(b"\n",)),
     "json": Format("t.json", as_lines, JSON_OBJECT.map(lambda line: line + b"\n"), ROLES + NAMED),
     "xlsx": Format(
-        "t.xlsx", as_workbook(["Survey"], NAMES), rows_of(SHEET_CELL), hard=([None] * 4, NAMES)
+        "t.xlsx", as_workbook(["Survey"], NAMES), row_of(SHEET_CELL), hard=([None] * 4, NAMES)
     ),
     "xlsx, one column": Format(
         "t.xlsx", as_workbook(["pay"]), st.lists(TEXT, min_size=1, max_size=2), [], (["a", "b"],)
     ),
-    "xlsx, as stored": Format("t.xlsx", as_sheet_xml, rows_of(STORED_CELL), hard=([("n", "NaN")],)),
+    "xlsx, as stored": Format("t.xlsx", as_sheet_xml, row_of(STORED_CELL), hard=([("n", "NaN")],)),
+    "xlsx, formatted": Format("t.xlsx", as_formatted, st.tuples(st.integers(0, 99)), hard=((34,),)),
     **{
-        f"parquet, {kind}": Format("t.parquet", as_parquet(kind), rows_of(st.none() | cell))
+        f"parquet, {kind}": Format("t.parquet", as_parquet(kind), row_of(st.none() | cell))
         for kind, cell in TYPED.items()
     },
     **{
@@ -255,12 +300,26 @@ def test_rows_are_read_each_by_itself(name, examples):
     law()
 
 
+def test_a_formatted_cell_keeps_its_text_and_its_date(tmp_path, saved, rows_of):
+    as_formatted(tmp_path / "t.xlsx", [(34,)])
+    table = saved((tmp_path / "t.xlsx").read_bytes(), "t.xlsx", expect=["y"])
+    assert rows_of(table) == [["a", "2023-03-15", "", ""]]
+
+
+@pytest.mark.parametrize("levels", [128, 129])
+def test_a_parquet_column_may_have_more_levels_than_its_indices_can_count(saved, rows_of, levels):
+    words, kind = list(map(str, range(levels))), pa.dictionary(pa.int8(), pa.string())
+    column = pa.chunked_array([pa.array(words[:100], kind), pa.array(words[100:], kind)])
+    pq.write_table(pa.table({"y": column}), stored := io.BytesIO())
+    assert rows_of(saved(stored.getvalue(), "t.parquet")) == [[word] for word in words]
+
+
 # A quoted cell may hold anything. The record is as wide as the header, as RFC 4180 asks.
 QUOTED = st.lists(st.sampled_from([b'""', b",", b"\n", b"\r", b"a", b"1,2\n" * 12]), max_size=4)
 ANY_CELL = QUOTED.map(lambda parts: b'"%b"' % b"".join(parts)) | st.sampled_from([b"", b"a", b" "])
 RECORD = RAW_LINE | st.builds(
     lambda cells, end: b",".join(cells) + end,
-    rows_of(ANY_CELL, 2),
+    row_of(ANY_CELL, 2),
     st.sampled_from([b"\n", b"\r\n"]),
 )
 

@@ -2,10 +2,12 @@
 
 import functools
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 from hypothesis import example, given, settings
@@ -17,6 +19,7 @@ from hushfit._data.sources.memory import matching_table, training_table
 from hushfit._data.table.identifiers import identities
 from hushfit._schema.layout import ParseOptions
 from hushfit._schema.text import CellType
+from hushfit.exceptions import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -175,3 +178,28 @@ def test_a_dask_array_obeys_the_law(name):
         return by_column(training_table(column[:, None], column))
 
     assert_law(reader, [[cell] for cell in COLUMNS[name].awkward])
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_a_dask_categorical_obeys_the_law_beside_an_array(as_frame):
+    def reader(cells):
+        with dask.config.set({"dataframe.convert-string": False}):
+            column = dd.from_pandas(pd.Series(cells, dtype=object, name="y"), chunksize=1)
+        y = (column.to_frame() if as_frame else column).astype("category")
+        return by_column(training_table(np.zeros((len(cells), 1)), y))
+
+    assert_law(reader, [["a"], [None], [2**60 + 1], [0.5]])
+
+
+@pytest.mark.parametrize("rows", [2, 3])
+def test_the_number_of_warnings_does_not_count_a_dask_arrays_rows(rows):
+    column = da.zeros((rows, 1), chunks=2)
+    with pytest.warns(UserWarning, match="column-vector") as caught:
+        by_column(training_table(column, column))
+    assert len(caught) == 1
+
+
+def test_the_refusal_of_a_nested_type_lists_no_level():
+    column = pl.Series("x", [["secret"]], pl.List(pl.Enum(["secret"])))
+    with pytest.raises(InputError, match="has type List;"):
+        training_table(column.to_frame())

@@ -14,6 +14,7 @@ from typing import Any
 from hushfit.exceptions import InputError
 
 BLOCK_BYTES = 16 * 2**20
+_LONGEST_CHARACTER = 8  # bytes, in EUC-KR
 
 _PACKINGS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -82,12 +83,18 @@ class TextSource:
         if self.encoding is None:
             yield from self._unpacked(self._mark_bytes + offset)
             return
-        decoder = codecs.getincrementaldecoder(self.encoding)("replace")
-        for raw in self._unpacked(0):
-            block = decoder.decode(raw).encode(errors="replace")
+        for text in self._decoded(self.encoding):
+            block = text.encode(errors="replace")
             if offset < len(block):
                 yield block[offset:]
             offset = max(0, offset - len(block))
+
+    def _decoded(self, encoding: str) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(encoding)("replace")
+        yield from map(decoder.decode, self._unpacked(0))
+        # A character that is still open holds back the lines after it, and a flush drops them.
+        if decoder.getstate()[0]:
+            yield decoder.decode(bytes(_LONGEST_CHARACTER)).rstrip("\0")
 
     def head(self, size: int, *, may_be_empty: bool = False) -> bytes:
         """The first `size` bytes, which must not all be blank unless `may_be_empty`."""

@@ -16,7 +16,9 @@ from hushfit.exceptions import InputError
 
 _DELIMITERS = "\t;|,"  # a tie goes to the first, as names hold commas more often than tabs
 _LINE = re.compile(rb"(?!\Z)([^\r\n]*)(?:\r*\n|\r|\Z)")
-_HEADER_LINES = 50  # that names with quoted line breaks may span
+# Up to the first line end outside quotes. In a valid file that is one record, under any delimiter.
+_PAIRED_QUOTES = re.compile(rb'(?:[^"\r\n]++|"[^"]*+")*+[^\r\n]*')
+_NAME_LINES = 50  # that one quoted name may span
 
 
 class CsvLayout(NamedTuple):
@@ -51,6 +53,11 @@ def find_layout(source: TextSource, options: ReadOptions, expected: Expected) ->
     if any("\0" in cell for cell in line.cells):
         raise InputError(f"{source.path} is not text; set --format or --encoding, or save as CSV")
     _refuse_json(line.cells[0], source)
+    if line.may_run_on:
+        raise InputError(
+            f"the header of {source.path} has a stray quote, or a name that holds both a line "
+            "break and the delimiter; write each name on one line"
+        )
     start = max(head.rfind(line_end, 0, line.end) for line_end in (b"\n", b"\r")) + 1
     # A lone carriage return in a cell must not make two rows of one, unless lines end that way.
     line_end = "\r" if re.compile(rb"\r(?!\r*\n)").match(head, line.end) else "\n"
@@ -73,8 +80,8 @@ def _lines(head: bytes, delimiters: str, expect: Sequence[str], skip: int) -> It
             (matches(line.cells, expect), strict and len(line.cells) > 1, len(filled(line.cells)))
             for line, strict in readings
         ]
-        widths = [len(line.cells) for line, _ in readings]
-        yield readings[max(range(len(readings)), key=lambda i: (*scores[i], widths[i]))][0]
+        ties = [(len(line.cells), line.may_run_on) for line, _ in readings]
+        yield readings[max(range(len(readings)), key=lambda i: (*scores[i], *ties[i]))][0]
 
 
 def _read_line(
@@ -83,19 +90,35 @@ def _read_line(
     """The record at `start`, and whether its quotes are well-formed."""
     while head.startswith(codecs.BOM_UTF8, start):
         start += len(codecs.BOM_UTF8)
-    ends = [m.end(1) for m in itertools.islice(_LINE.finditer(head, start), _HEADER_LINES)]
-    text = head[start : max(ends, default=start)]
-    record = text[: csv_tokenizer.first_record_end(text, delimiter)]
+    paired = _PAIRED_QUOTES.match(head, start)
+    assert paired is not None
+    record = paired[0][: csv_tokenizer.first_record_end(paired[0], delimiter)]
     cells, strict = csv_tokenizer.cells_of(record, delimiter)
+    whole = Line(number, [*map(decode, cells)], delimiter, start + len(record))
     first, *later = record.splitlines() or [b""]
-    if later:
-        # A stray quote that ran on into the rows would have taken in a delimiter with the line
-        # break. Nor may a title's stray quote take in the header.
-        enclosed = (decode(line).split(mark) for line in later[:-1] for mark in _DELIMITERS)
-        broken = (cell for cell in cells if b"\n" in cell or b"\r" in cell)
-        if any(delimiter.encode() in cell for cell in broken) or any(
-            matches(line, expect) for line in enclosed
-        ):
-            record = first
-            cells, strict = csv_tokenizer.cells_of(record, delimiter)
-    return Line(number, [*map(decode, cells)], delimiter, start + len(record)), strict
+    if not later:
+        return whole, strict
+    broken = [lines for cell in cells if len(lines := (cell + b" ").splitlines()) > 1]
+    cells, first_is_strict = csv_tokenizer.cells_of(first, delimiter)
+    alone = Line(number, [*map(decode, cells)], delimiter, start + len(first))
+    if _are_wrapped_names(broken, whole, alone, expect):
+        return whole, strict
+    # Were they names after all, the rows must still be cut as the whole header would cut them.
+    cuts_alike = len(alone.cells) == len(whole.cells) and all(
+        csv_tokenizer.cells_of(line, delimiter)[1] for line in later
+    )
+    return alone._replace(may_run_on=not cuts_alike), first_is_strict
+
+
+def _are_wrapped_names(
+    broken: list[list[bytes]], whole: Line, alone: Line, expect: Sequence[str]
+) -> bool:
+    """Whether the cells with these lines are names, and no stray quote's run into other lines."""
+    enclosed = (decode(line) for lines in broken for line in lines[1:-1])
+    if max(map(len, broken), default=0) > _NAME_LINES or any(
+        matches(line.split(mark), expect) for line in enclosed for mark in _DELIMITERS
+    ):
+        return False
+    # A stray quote that ran on into the rows would have taken in a delimiter with the line break.
+    has_delimiter = any(whole.delimiter.encode() in line for lines in broken for line in lines)
+    return not has_delimiter or matches(whole.cells, expect) > matches(alone.cells, expect)

@@ -38,6 +38,7 @@ class Line(NamedTuple):
     cells: list[str]
     delimiter: str = ""
     end: int = 0  # the offset of its line break in a text file
+    may_run_on: bool = False  # a quote joins it to later lines, with which rows are cut otherwise
 
 
 def filled(cells: Sequence[str]) -> list[str]:

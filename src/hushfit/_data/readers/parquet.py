@@ -110,7 +110,16 @@ class ParquetTable(TableFile):
     def _opened(self, file: Path) -> Iterator[pq.ParquetFile]:
         try:
             with file.open("rb") as stream:
-                yield pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+                declared = pq.ParquetFile(stream)
+                # With wide indices: those declared may be too narrow for one row's new level.
+                coded = [f.name for f in declared.schema_arrow if pa.types.is_dictionary(f.type)]
+                yield pq.ParquetFile(
+                    stream,
+                    metadata=declared.metadata,
+                    read_dictionary=coded,
+                    buffer_size=_BUFFER_BYTES,
+                    pre_buffer=False,
+                )
         except (pa.ArrowException, OSError, UnicodeError) as error:
             if getattr(error, "errno", None):
                 raise

@@ -1,7 +1,7 @@
 """The rows of a workbook's sheets, as text.
 
-openpyxl reads the parts that all rows share. Its row reader will not do: it raises on one cell that
-it cannot convert, and counts up to whatever number a row claims.
+openpyxl finds the sheets. Its readers of rows, texts and styles will not do: they raise on one
+cell's odd value or font, and count up to whatever number a row claims.
 """
 
 import contextlib
@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from openpyxl.reader.excel import ExcelReader
-from openpyxl.styles.stylesheet import Stylesheet
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.datetime import from_excel, from_ISO8601
 from openpyxl.utils.escape import unescape
-from openpyxl.xml.constants import ARC_STYLE, SHEET_MAIN_NS
+from openpyxl.xml.constants import ARC_STYLE, SHARED_STRINGS, SHEET_MAIN_NS
 from openpyxl.xml.functions import fromstring, iterparse
 
 from hushfit._data.parsing import UNREADABLE_CELL
@@ -26,8 +26,8 @@ from hushfit.exceptions import InputError
 
 MAX_SHEET_ROWS = 2**20  # Excel's limit
 
-_ROW, _CELL, _VALUE, _INLINE, _RUN, _TEXT = (
-    f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "c", "v", "is", "r", "t")
+_ROW, _CELL, _VALUE, _INLINE, _SHARED, _RUN, _TEXT = (
+    f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "c", "v", "is", "si", "r", "t")
 )
 
 
@@ -37,25 +37,50 @@ class Sheet(NamedTuple):
     part: str  # its name in the archive
 
 
+def _joined(text: Any) -> str:
+    """The characters of a text element, whatever their fonts."""
+    pieces = (*text.iterfind(_TEXT), *text.iterfind(f"{_RUN}/{_TEXT}"))
+    return "".join(piece.text or "" for piece in pieces)
+
+
+def _shared_texts(xml: IO[bytes]) -> Iterator[str]:
+    for _, element in iterparse(xml):
+        if element.tag == _SHARED:
+            yield _joined(element)
+            element.clear()
+
+
+def _number_formats(styles: Any) -> list[str | None]:
+    """That of each cell style."""
+    codes = {str(number): code for number, code in BUILTIN_FORMATS.items()}
+    for custom in styles.iterfind("{*}numFmts/{*}numFmt"):
+        codes[custom.get("numFmtId")] = custom.get("formatCode")
+    return [codes.get(style.get("numFmtId")) for style in styles.iterfind("{*}cellXfs/{*}xf")]
+
+
 class Workbook:
     def __init__(self, stream: IO[bytes], path: Path, decimal_mark: str) -> None:
         self._path, self._mark = path, decimal_mark
         with self._reading(), warnings.catch_warnings(action="ignore"):
             reader = ExcelReader(stream, read_only=True, data_only=True, keep_links=False)
             reader.read_manifest()
-            reader.read_strings()
             reader.read_workbook()
-            self._archive, self._strings = reader.archive, reader.shared_strings
+            self._archive = reader.archive
             self._epoch, parts = reader.wb.epoch, self._archive.namelist()
             self.sheets = [
                 Sheet(sheet.name, sheet.state == "visible", link.target)
                 for sheet, link in reader.parser.find_sheets()
                 if link.target in parts and "chartsheet" not in link.Type
             ]
-            styles = Stylesheet()
+            self._strings: list[str] = []
+            if (texts := reader.package.find(SHARED_STRINGS)) is not None:
+                with self._archive.open(texts.PartName[1:]) as xml:
+                    self._strings = list(_shared_texts(xml))
+            codes = []
             if ARC_STYLE in parts:
-                styles = Stylesheet.from_tree(fromstring(self._archive.read(ARC_STYLE)))
-            self._dates, self._durations = styles.date_formats, styles.timedelta_formats
+                codes = _number_formats(fromstring(self._archive.read(ARC_STYLE)))
+            self._dates = {k for k, code in enumerate(codes) if is_date_format(code)}
+            self._durations = {k for k, code in enumerate(codes) if is_timedelta_format(code)}
 
     def check(self, sheet: Sheet) -> None:
         """Refuse now what `lines` would refuse on reaching it."""
@@ -103,8 +128,7 @@ class Workbook:
     def _value(self, cell: Any) -> object:
         kind, stored = cell.get("t", "n"), cell.findtext(_VALUE)
         if kind == "inlineStr":
-            pieces = (*cell.iterfind(f"{_INLINE}/{_TEXT}"), *cell.iterfind(f"*/{_RUN}/{_TEXT}"))
-            return "".join(piece.text or "" for piece in pieces)
+            return "".join(map(_joined, cell.iterfind(_INLINE)))
         if not stored:
             return ""
         if kind == "s":

@@ -14,7 +14,7 @@ import scipy.sparse
 
 from hushfit._data.sources.frames import series_of
 from hushfit._data.sources.portable import partition_of, portable
-from hushfit._data.sources.series import Series, is_a
+from hushfit._data.sources.series import Series, categorical_cells, is_a
 from hushfit._data.storage.cluster import Graph, OnCluster, fresh_keys, without_quoting_rows
 from hushfit._data.storage.partitions import Partitions, piece_number, thread_count
 from hushfit._data.storage.spill import Spilled, chosen_folder
@@ -37,13 +37,24 @@ def is_dask(data: Any) -> bool:
     return _is_array(data) or is_a(data, "dask.dataframe", "DataFrame", "Series")
 
 
+def _is_categorical(column: Any) -> bool:
+    dtype = column.dtype if hasattr(type(column), "dtype") else column.dtypes.iloc[0]
+    return is_a(dtype, "pandas", "CategoricalDtype")
+
+
 def dask_series(column: Any, role: str) -> Series:
     """A Dask column beside an X that is in memory."""
     import dask.threaded
 
     client, declared = current_client(), series_of(_without_rows(column), role)
+    get = client.get if client else dask.threaded.get
     with without_quoting_rows(_OWN_GRAPH):
-        computed = column.compute(scheduler=client.get if client else dask.threaded.get)
+        if _is_categorical(column):
+            # Dask will not join level lists of different dtypes, and each comes from its rows.
+            parts = get(dict(column.__dask_graph__()), _keys_of(column))
+            computed = np.concatenate([*map(categorical_cells, parts)])
+        else:
+            computed = column.compute(scheduler=get)
     return dataclasses.replace(series_of(computed, role), name=declared.name, kind=declared.kind)
 
 
@@ -180,7 +191,8 @@ def _graph_of(X: Any, beside: Sequence[Any], get: Any) -> tuple[Graph, list[tupl
 
 
 def _pieces(assemble: Assemble, header: Header, X: Any, y: Any, *extras: Any) -> list[RawBatch]:
-    table = assemble(X, y, extras)
+    # Not as "y", whose warning would come once for each partition, and so count the rows.
+    table = assemble(X, None if y is None else series_of(y, "the target"), extras)
     found = table.header
     if found.names[: found.width] != header.names[: header.width] or found.sparse != header.sparse:
         raise InputError("a partition's columns are not those that Dask declares; correct its meta")

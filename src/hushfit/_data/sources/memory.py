@@ -73,6 +73,8 @@ def _matching(
 
 
 def _series(data: Any, role: str) -> Series:
+    if isinstance(data, Series):
+        return data
     return dask_series(data, role) if is_dask(data) else series_of(data, role)
 
 

@@ -70,7 +70,7 @@ def polars_series(name: str | None, cells: Any) -> Series:
     if cells.dtype.is_object():
         return numpy_series(name, objects(cells.to_list()))
     if cells.dtype.is_nested():
-        raise unsupported(name, cells.dtype)
+        raise unsupported(name, cells.dtype.base_type())  # in full, it lists an Enum's levels
     if is_a(cells.dtype, "polars", "Int128", "UInt128"):  # Arrow has no such type
         digits = cells.cast(str).to_arrow()
         return Series(name, "number", len(cells), lambda at: DecimalColumn(digits[at]))
@@ -88,6 +88,13 @@ def pandas_series(name: str | None, column: Any) -> Series:
         return numpy_series(name, np.asarray(cells))
     kind, read = _extension_reader(name, cells)
     return Series(name, kind, len(cells), lambda at: read(cells[at]))
+
+
+def categorical_cells(column: Any) -> Array:
+    """The cells of a pandas Series or one-column frame, as objects, without its level list."""
+    cells = (column.iloc[:, 0] if column.ndim == 2 else column).astype("category").array
+    levels, picks = _levels_in_use(cells.categories, cells.codes)
+    return levels.take(picks)
 
 
 def _is_wrapped_numpy(cells: Any) -> bool:
