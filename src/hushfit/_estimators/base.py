@@ -20,6 +20,7 @@ from hushfit._model.file import write_model
 from hushfit._model.model import Model, Parameter, Uncertainty
 from hushfit._optim.problem import Objective, Problem
 from hushfit._pipeline.fit import Fit, Plan, Prepared, TargetRole, declare, in_user_units, prepare
+from hushfit._pipeline.model import unfitted_model, with_coefficients
 from hushfit._pipeline.weights import ClassWeight, check_class_weight, table_with_units
 from hushfit._preprocess.declared import refuse_empty_model, refuse_extreme_factor
 from hushfit._receipt.receipt import Receipt
@@ -95,25 +96,17 @@ class PrivateEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
         intercepts: Floats,
         uncertainty: Uncertainty | None = None,
     ) -> Self:
-        header = prepared.curator.header
-        return self._adopt(
-            Model(
-                estimator=next(c.__name__ for c in type(self).__mro__ if _is_ours(c)),
-                parameters=self._saved_parameters(),
-                columns=header.names[: header.width],
-                named=header.named,
-                schema=prepared.schema(),
-                target=header.names[-1] if header.has_target else None,
-                target_kind=header.kinds[-1] if header.has_target else None,
-                features=tuple(feature.name for feature in prepared.layout.features),
-                coefficients=tuple(map(tuple, coefficients.tolist())),
-                intercepts=tuple(intercepts.tolist()),
-                uncertainty=uncertainty,
-                rows=round(float(prepared.total_weight), 1),
-                weighted=header.weighted,
-                receipt=prepared.curator.receipt(),
-            )
+        name = next(c.__name__ for c in type(self).__mro__ if _is_ours(c))
+        model = unfitted_model(
+            name,
+            self._saved_parameters(),
+            prepared.curator.header,
+            prepared.schema(),
+            prepared.layout,
+            prepared.curator.receipt(),
         )
+        model = with_coefficients(model, coefficients, intercepts, prepared.total_weight)
+        return self._adopt(msgspec.structs.replace(model, uncertainty=uncertainty))
 
     def _adopt(self, model: Model) -> Self:
         """Set the fitted attributes, all from the model, so that a loaded one has the same."""

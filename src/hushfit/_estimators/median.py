@@ -11,11 +11,11 @@ from hushfit._estimators.arguments import PrivacyArguments, with_arguments
 from hushfit._estimators.base import PrivateEstimator
 from hushfit._model.model import Model
 from hushfit._optim.problem import Design, Objective, Problem
-from hushfit._pipeline.fit import Fit, Plan, Prepared, declare
+from hushfit._pipeline.fit import Fit, Plan, Prepared, declare, encode_as, layout_of
 from hushfit._preprocess.learning import learn_schema
 from hushfit._schema.columns import Categorical, Column, Ignore, Numeric, NumericColumn
 from hushfit._schema.header import Header
-from hushfit._schema.layout import Layout, scale_of
+from hushfit._schema.layout import scale_of
 from hushfit._schema.schema import Schema
 from hushfit._utils.arrays import Array, Floats
 from hushfit._utils.deferred_warnings import keeps_result, warn
@@ -40,7 +40,7 @@ class GeometricMedian(PrivacyArguments, PrivateEstimator):
         table = self._table(X, None, sample_weight, groups)
         privacy, solver = self._privacy(), resolve_solver(self.solver)
         schema, objective = self._schema_for(table), Objective(Distance())
-        columns = _measures(table.header, schema)
+        columns = _numeric_columns(table.header, schema)
         plan = Plan.checked(
             table, columns, privacy, solver, objective, rows=schema.rows, purpose="GeometricMedian"
         )
@@ -54,7 +54,7 @@ class GeometricMedian(PrivacyArguments, PrivateEstimator):
         return super()._adopt(model)
 
 
-def _measures(header: Header, schema: Schema) -> list[Column | None]:
+def _numeric_columns(header: Header, schema: Schema) -> list[Column | None]:
     """Every column as a number with no missing-value flag, or ignored."""
     if header.has_target:
         raise InputError("a geometric median has no target; leave out --target, or --drop it")
@@ -77,31 +77,29 @@ def _prepare(fit: Fit) -> Prepared:
     """Centre each column, and divide all by one number, which keeps the geometry."""
     header = fit.curator.header
     learned = learn_schema(fit.allocator, fit.columns)
-    described = list(zip(range(header.width), header.names, learned.columns, strict=True))
-    own = Layout.of(described, intercept=True, sparse=header.sparse)
-    common = math.hypot(*(scale.spread for scale in own.scales if scale.reach > 0)) or 1.0
-    scales = tuple(scale._replace(spread=common) for scale in own.scales)
-    features = tuple(f._replace(slot=k, scale=scales[k]) for k, f in enumerate(own.features))
-    layout = dataclasses.replace(
-        own, scales=scales, features=features, intercept=None, dimension=len(features)
-    )
+    own = layout_of(header, learned.columns, intercept=True).scales
+    common = math.hypot(*(scale.spread for scale in own if scale.reach > 0)) or 1.0
+    scales = [scale._replace(spread=common) for scale in own]
+    layout = layout_of(header, learned.columns, intercept=False).rescaled(scales)
+    features = layout.features
     for feature, scale in zip(features, scales, strict=True):
         if scale.reach == 0 and getattr(fit.columns[feature.column], "lower", None) is None:
             warn(f"column {feature.name!r} is zero, or could not be placed at this epsilon")
-    fit.curator.encode(layout, None)
-    fit.curator.enter_last_stage()
-    design = dataclasses.replace(Design.of(layout, np.zeros(len(features))), typical_norm=1.0)
-    return Prepared(fit.curator, learned, layout, None, design, fit.weight_unit)
+
+    def centred(design: Design) -> Design:
+        return dataclasses.replace(design, means=np.zeros(design.dimension), typical_norm=1.0)
+
+    return encode_as(fit, learned, layout, None, centred)
 
 
 def _locate(prepared: Prepared, solver: Solver) -> Floats:
     lower, upper, mean, common = np.array(prepared.layout.scales).T
     design, rows = prepared.design, prepared.learned.rows
     if isinstance(solver, Auto):
-        measures = [
+        numeric = [
             column for column in prepared.learned.columns if isinstance(column, NumericColumn)
         ]
-        spreads = np.array([scale_of(column).spread for column in measures])
+        spreads = np.array([scale_of(column).spread for column in numeric])
         # A constant column has no spread. Any size serves it, since its cells are all zero.
         sizes = np.where(lower < upper, np.maximum(spreads / common, 1e-100), len(mean) ** -0.5)
         offset = search_median(prepared.curator, design.steps / sizes, sizes, rows) * sizes

@@ -1,6 +1,7 @@
 """From a charged fit to the problem that a solver is given."""
 
 import dataclasses
+import functools
 import math
 from typing import NamedTuple, cast
 
@@ -9,14 +10,14 @@ import numpy as np
 from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
 from hushfit._budgeting.histograms import quantile_of
 from hushfit._core.queries import Preconditioner, Sizes
-from hushfit._minimize.units import Units, choose_units
+from hushfit._minimize.units import choose_units
 from hushfit._optim.problem import Design, Objective, Problem
-from hushfit._pipeline.fit import Fit
+from hushfit._pipeline.fit import Fit, encode_as, in_user_units, layout_of
 from hushfit._preprocess.learning import Learned, learn_schema
 from hushfit._schema.columns import Categorical, NumericColumn
 from hushfit._schema.layout import Layout, Target, reading_of, scale_of
 from hushfit._utils.arrays import Floats
-from hushfit.losses import GradientLoss, Poisson
+from hushfit.losses import Distance, GradientLoss, Poisson
 
 _ROW_LENGTHS = AllocationRule(0.02, 0.02)
 _LONGEST_ROW = 1e100  # the norm of absurd bounds can overflow
@@ -26,57 +27,40 @@ class Posed(NamedTuple):
     problem: Problem
     learned: Learned
     layout: Layout
-    units: Units
+    target: Target | None
 
     def to_user(self, solved: Floats) -> tuple[Floats, Floats]:
         """The weights and the intercepts."""
-        slot = self.layout.intercept
-        intercepts = np.zeros(len(solved)) if slot is None else solved[:, slot]
-        weights = solved[:, [feature.slot for feature in self.layout.features]]
-        return self.units.to_user(weights, intercepts)
+        if isinstance(self.problem.objective.loss, Distance):  # a point among the rows
+            return solved + [scale.mean for scale in self.layout.scales], np.zeros(len(solved))
+        return in_user_units(self, solved, "number", keep_constant=True)
 
 
 def pose(fit: Fit, objective: Objective, *, rescale: bool, intercept: bool) -> Posed:
     """Learn what is not declared, encode the rows, and move on to the solver's stage."""
-    curator, header = fit.curator, fit.curator.header
+    header = fit.curator.header
     learned = learn_schema(fit.allocator, fit.columns)
     outcome = learned.target if isinstance(learned.target, NumericColumn) else None
     features = cast("list[NumericColumn]", learned.columns)
     units = choose_units(
         objective, features, outcome, rescale=rescale, intercept=intercept, dense=not header.sparse
     )
-    layout = _layout(header.names, features, units, intercept, header.sparse)
+    layout = layout_of(header, features, intercept=intercept).rescaled(units.features)
     target = None
     if outcome is not None:
         target = Target(header.width, reading=reading_of(header.width, outcome), scale=units.target)
     elif isinstance(learned.target, Categorical):
         target = Target(header.width, classes=learned.target.levels)
-    curator.encode(layout, target)
-    design = _measured(
-        fit.allocator, Design.of(layout, learned.feature_means(layout) if intercept else None)
-    )
-    curator.enter_last_stage()
+    design = encode_as(
+        fit, learned, layout, target, functools.partial(_measured, fit.allocator)
+    ).design
     start = _start(units.objective, design, outcome)
     problem = Problem(units.objective, design, learned.rows, start, learned.class_shares)
     if outcome is not None and units.target is not None:
         _, _, mean, spread = scale_of(outcome)
         size = math.hypot(mean - units.target.mean, spread) / units.target.spread
         problem = dataclasses.replace(problem, target_size=size)
-    return Posed(problem, learned, layout, units)
-
-
-def _layout(
-    names: tuple[str, ...],
-    columns: list[NumericColumn],
-    units: Units,
-    intercept: bool,
-    sparse: bool,
-) -> Layout:
-    described = list(zip(range(len(columns)), names, columns, strict=False))
-    layout = Layout.of(described, intercept=intercept, sparse=sparse)
-    scaled = zip(layout.features, units.features, strict=True)
-    features = tuple(feature._replace(scale=scale) for feature, scale in scaled)
-    return dataclasses.replace(layout, scales=units.features, features=features)
+    return Posed(problem, learned, layout, target)
 
 
 def _measured(allocator: BudgetAllocator, design: Design) -> Design:

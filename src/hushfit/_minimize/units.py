@@ -31,15 +31,6 @@ class Units(NamedTuple):
     target: Scale | None
     objective: Objective
 
-    def to_user(self, weights: Floats, intercepts: Floats) -> tuple[Floats, Floats]:
-        _, _, means, spreads = np.array(self.features).T
-        if isinstance(self.objective.loss, Distance):
-            return weights + means, intercepts
-        _, _, middle, size = self.target or Scale(0.0, 0.0, 0.0, 1.0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            weights = np.nan_to_num(weights * (size / spreads))
-            return weights, np.nan_to_num(intercepts * size + middle - weights @ means)
-
 
 def _is_loss_alone(objective: Objective) -> bool:
     penalised = objective.penalty is not None and objective.penalty.strength > 0

@@ -23,7 +23,7 @@ class Objective:
 
 @dataclasses.dataclass(frozen=True)
 class Design:
-    """The encoded features. From an estimator: measures are standardised, indicators are 0 or 1,
+    """The encoded features. From an estimator: numbers are standardised, indicators are 0 or 1,
     and the intercept is 1.
     """
 
@@ -46,11 +46,8 @@ class Design:
 
     @classmethod
     def of(cls, layout: Layout, means: Floats | None) -> "Design":
-        first_flag = len(layout.readings) + (layout.intercept is not None)
-        flags = [slice(first_flag + k, first_flag + k + 1) for k in range(len(layout.flagged))]
-        levels = [slice(c.first, c.first + len(c.levels) + c.missing) for c in layout.categories]
-        groups = tuple(group for group in flags + levels if group.stop > group.start)
-        reaches = np.array([scale.reach / scale.spread for scale in layout.scales])
+        groups = tuple(group for group in layout.groups if group.stop > group.start)
+        reaches = np.concatenate([term.norm_bounds for term in layout.terms])
         ones = len(groups) + (layout.intercept is not None)
         return cls(
             steps=layout.steps(),

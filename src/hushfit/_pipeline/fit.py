@@ -3,8 +3,8 @@
 import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -195,11 +195,13 @@ def encode(
     *,
     intercept: bool,
     class_weight: ClassWeight = None,
+    layout: Layout | None = None,
 ) -> Prepared:
-    curator, allocator, header = fit.curator, fit.allocator, fit.curator.header
-    refuse_empty_model(learned.columns, intercept=intercept)
-    described = list(zip(range(header.width), header.names, learned.columns, strict=False))
-    layout = Layout.of(described, intercept=intercept, sparse=header.sparse)
+    """Encode the rows by `layout`: by default, the plain terms of the learned columns."""
+    header = fit.curator.header
+    if layout is None:
+        refuse_empty_model(learned.columns, intercept=intercept)
+        layout = layout_of(header, learned.columns, intercept=intercept)
     target, unit = target_of(header.width, learned.target, role, intercept), fit.weight_unit
     if class_weight is not None and target and target.classes and learned.class_shares is not None:
         weights = class_weights(class_weight, target.classes, learned.class_shares)
@@ -208,12 +210,34 @@ def encode(
         masses = learned.class_shares * weights
         rows = max(1.0, learned.rows * float(masses.sum()))
         learned = dataclasses.replace(learned, rows=rows, class_shares=masses / masses.sum())
-    curator.encode(layout, target)
-    design = Design.of(layout, learned.feature_means(layout) if intercept else None)
-    if header.sparse:
-        design = dataclasses.replace(design, typical_norm=typical_row_norm(allocator, design))
-    curator.enter_last_stage()
-    return Prepared(curator, learned, layout, target, design, unit)
+
+    def measured(design: Design) -> Design:
+        if not header.sparse:
+            return design
+        return dataclasses.replace(design, typical_norm=typical_row_norm(fit.allocator, design))
+
+    return dataclasses.replace(encode_as(fit, learned, layout, target, measured), weight_unit=unit)
+
+
+def layout_of(header: Header, columns: Sequence[Column], *, intercept: bool) -> Layout:
+    """The plain terms of a table's fully known columns."""
+    described = list(zip(range(header.width), header.names, columns, strict=False))
+    return Layout.of(described, intercept=intercept, sparse=header.sparse)
+
+
+def encode_as(
+    fit: Fit,
+    learned: Learned,
+    layout: Layout,
+    target: Target | None,
+    refine: Callable[[Design], Design],
+) -> Prepared:
+    """Encode the rows and enter the solver's stage. Before that, `refine` may query them."""
+    fit.curator.encode(layout, target)
+    knows_means = layout.intercept is not None and layout.is_plain
+    design = refine(Design.of(layout, learned.feature_means(layout) if knows_means else None))
+    fit.curator.enter_last_stage()
+    return Prepared(fit.curator, learned, layout, target, design, fit.weight_unit)
 
 
 def target_of(
@@ -236,15 +260,26 @@ def target_of(
     return Target(index, reading=reading_of(index, column), scale=scale)
 
 
+class Encoding(Protocol):
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def target(self) -> Target | None: ...
+
+
 def in_user_units(
-    prepared: Prepared, weights: Floats, role: TargetRole | None
+    prepared: Encoding, weights: Floats, role: TargetRole | None, *, keep_constant: bool = False
 ) -> tuple[Floats, Floats]:
-    """Coefficients and intercepts for raw columns and the raw target."""
+    """Coefficients and intercepts for raw columns and the raw target.
+
+    A constant column gets a zero, unless `keep_constant`, which a constraint set needs.
+    """
     scale = prepared.target.scale if prepared.target else None
     with np.errstate(over="ignore", invalid="ignore"):
         if scale is not None and role == "number":
             weights = weights * scale.spread
-        coefficients, intercepts = prepared.layout.to_user_units(weights)
+        coefficients, intercepts = prepared.layout.to_user_units(weights, keep_constant)
         if scale is not None:
             intercepts += math.log(scale.spread) if role == "count" else scale.mean
     # Only scales some 300 powers of ten apart overflow.

@@ -1,58 +1,44 @@
-"""Which features a fully known schema gives, and where each sits in an encoded row."""
+"""A design as a list of terms, and where each of their features sits in an encoded row."""
 
 import dataclasses
-import math
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from hushfit._schema.columns import Boolean, Categorical, Column, Date, Label, NumericColumn
-from hushfit._utils.arrays import Floats
+from hushfit._schema.columns import Categorical, Column, Label, NumericColumn
+from hushfit._schema.scales import ParseOptions, Scale, reading_of, scale_of
+from hushfit._schema.terms import (
+    DenseTerm,
+    Factor,
+    IndicatorTerm,
+    Intercept,
+    LevelIndicators,
+    MissingFlags,
+    NumericColumns,
+    Term,
+    is_plain,
+)
+from hushfit._utils.arrays import Floats, Integers
+from hushfit.exceptions import InputError
+
+__all__ = [
+    "LARGEST_CELL",
+    "UNIT_CELL",
+    "Feature",
+    "Layout",
+    "Levels",
+    "ParseOptions",
+    "Scale",
+    "Target",
+    "reading_of",
+    "scale_of",
+]
 
 LARGEST_CELL = 2**15 - 1  # an encoded cell is an int16
 UNIT_CELL = 2**12  # the cell of an intercept or indicator
-
-
-class ParseOptions(NamedTuple):
-    """How the cells of one column become numbers."""
-
-    column: int
-    kind: Literal["number", "date", "boolean"] = "number"
-    decimal: Literal[".", ","] = "."
-    day_first: bool = False
-
-
-def reading_of(column: int, described: NumericColumn) -> ParseOptions:
-    if isinstance(described, Boolean):
-        return ParseOptions(column, "boolean")
-    if isinstance(described, Date):
-        return ParseOptions(column, "date", day_first=bool(described.day_first))
-    return ParseOptions(column, "number", decimal=described.decimal or ".")
-
-
-class Scale(NamedTuple):
-    """A measure is clamped to [lower, upper], then encoded as (value - mean) / spread."""
-
-    lower: float
-    upper: float
-    mean: float
-    spread: float
-
-    @property
-    def reach(self) -> float:
-        return max(self.upper - self.mean, self.mean - self.lower)
-
-    def uncentred(self) -> "Scale":
-        """For a model through the origin, which has no intercept to undo a shift."""
-        return self._replace(mean=0.0, spread=math.hypot(self.mean, self.spread))
-
-
-def scale_of(described: NumericColumn) -> Scale:
-    if isinstance(described, Boolean):
-        share = 0.5 if described.mean is None else described.mean
-        return Scale(0.0, 1.0, share, math.sqrt(max(share * (1 - share), 1e-3)))
-    return Scale(described.lower, described.upper, described.mean, described.spread)  # type: ignore[arg-type]
 
 
 class Levels(NamedTuple):
@@ -75,79 +61,172 @@ class Feature(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """An encoded row is: the measures, the intercept, missing-value flags, then the levels.
+    """An encoded row has the slots of the dense terms and the intercept, then those of the others.
 
-    With `sparse`, the measures are stored by their non-zero entries and come after the intercept.
+    With `sparse`, the numeric columns are stored by their non-zero entries, after the intercept.
     """
 
-    readings: tuple[ParseOptions, ...]
-    scales: tuple[Scale, ...]
-    flagged: tuple[int, ...]  # positions in `readings` of the measures with a missing-value flag
-    categories: tuple[Levels, ...]
-    features: tuple[Feature, ...]
-    intercept: int | None
-    dimension: int
-    sparse: bool
+    terms: tuple[Term, ...]
+    sparse: bool = False
+
+    def __post_init__(self) -> None:
+        if sum(isinstance(term, Intercept) for term in self.terms) > 1:
+            raise ValueError("a layout has one intercept at most")
+        if sum(isinstance(term, NumericColumns) for term in self.terms) > 1:
+            raise ValueError("one term must hold all the numeric columns that are used as they are")
+        if self.sparse:
+            self.refuse_derived_terms()
 
     @classmethod
     def of(
         cls, columns: Sequence[tuple[int, str, Column]], *, intercept: bool, sparse: bool = False
     ) -> "Layout":
-        """Lay out (position in the table, name, description) triples."""
-        measures = [
-            (index, entry) for index, _, entry in columns if isinstance(entry, NumericColumn)
-        ]
-        flagged = tuple(k for k, (_, entry) in enumerate(measures) if entry.missing)
-        next_measure = int(intercept and sparse)
-        next_flag = len(measures) + intercept
-        next_level = next_flag + len(flagged)
-        features, categories, scales = [], [], []
+        """The plain terms of (position in the table, name, description) triples."""
+        names, scales, readings, flagged, levels = [], [], [], [], []
         for index, name, entry in columns:
             if isinstance(entry, NumericColumn):
-                scale = scale_of(entry)
-                scales.append(scale if intercept else scale.uncentred())
-                features.append(Feature(index, name, next_measure, scales[-1]))
-                next_measure += 1
                 if entry.missing:
-                    features.append(Feature(index, f"{name} is missing", next_flag, None))
-                    next_flag += 1
+                    flagged.append(len(names))
+                names.append(name)
+                scales.append(scale_of(entry) if intercept else scale_of(entry).uncentred())
+                readings.append(reading_of(index, entry))
             elif isinstance(entry, Categorical):
-                levels = entry.levels or ()
-                categories.append(Levels(index, levels, bool(entry.missing), next_level))
-                titles = [f"{name}={level}" for level in levels]
-                for title in titles + [f"{name} is missing"] * bool(entry.missing):
-                    features.append(Feature(index, title, next_level, None))
-                    next_level += 1
-        return cls(
-            readings=tuple(reading_of(index, entry) for index, entry in measures),
-            scales=tuple(scales),
-            flagged=flagged,
-            categories=tuple(categories),
-            features=tuple(features),
-            intercept=(0 if sparse else len(measures)) if intercept else None,
-            dimension=next_level,
-            sparse=sparse,
+                factor = Factor(index, entry.levels or ())
+                levels.append(LevelIndicators(name, factor, missing=bool(entry.missing)))
+        numeric = NumericColumns(names, scales, readings)
+        flags = MissingFlags([names[k] for k in flagged], [readings[k] for k in flagged])
+        return cls((numeric, *[Intercept()] * intercept, flags, *levels), sparse)
+
+    def extended(self, *terms: Term) -> "Layout":
+        return Layout((*self.terms, *terms), self.sparse)
+
+    def rescaled(self, scales: Sequence[Scale]) -> "Layout":
+        """With other scales for the numeric columns."""
+        old = self.numeric
+        new = NumericColumns(old.names, scales, old.readings)
+        return Layout(tuple(new if term is old else term for term in self.terms), self.sparse)
+
+    @property
+    def is_plain(self) -> bool:
+        return all(map(is_plain, self.terms))
+
+    def refuse_derived_terms(self) -> None:
+        if not self.is_plain:
+            raise InputError("this model derives features from its columns; pass a dense table")
+
+    def _is_dense(self, term: Term) -> bool:
+        return isinstance(term, Intercept) or (isinstance(term, DenseTerm) and not self.sparse)
+
+    @functools.cached_property
+    def placed(self) -> tuple[tuple[Term, slice], ...]:
+        """Each term with its slots, in the order of the slots."""
+        terms = sorted(self.terms, key=lambda term: not self._is_dense(term))
+        return tuple(zip(terms, _runs(0, [term.width for term in terms]), strict=True))
+
+    @functools.cached_property
+    def dimension(self) -> int:
+        return sum(term.width for term in self.terms)
+
+    @functools.cached_property
+    def dense_width(self) -> int:
+        """The number of leading slots that every row stores."""
+        return sum(term.width for term in self.terms if self._is_dense(term))
+
+    @functools.cached_property
+    def intercept(self) -> int | None:
+        return next((at.start for term, at in self.placed if isinstance(term, Intercept)), None)
+
+    @functools.cached_property
+    def groups(self) -> tuple[slice, ...]:
+        """Runs of indicators, of which a row sets one at most. A run may be empty."""
+        indicators = [(t, at) for t, at in self.placed if isinstance(t, IndicatorTerm)]
+        return tuple(run for term, at in indicators for run in _runs(at.start, term.sizes))
+
+    @functools.cached_property
+    def _listing(self) -> Integers:
+        """Features are listed by column: their order, from that of their slots."""
+        columns = [np.array(term.columns, np.int64) for term, _ in self.placed]
+        return np.argsort(np.concatenate(columns), kind="stable")
+
+    @functools.cached_property
+    def slots(self) -> Integers:
+        """The slot of each of `features`."""
+        named = [at.start + np.arange(len(term.names)) for term, at in self.placed]
+        return np.concatenate(named)[self._listing]
+
+    @functools.cached_property
+    def features(self) -> tuple[Feature, ...]:
+        by_slot: list[Feature] = []
+        for term, at in self.placed:
+            scales = term.scales or itertools.repeat(None)
+            by_slot += map(Feature, term.columns, term.names, range(at.start, at.stop), scales)
+        return tuple(map(by_slot.__getitem__, self._listing.tolist()))
+
+    @functools.cached_property
+    def inputs(self) -> tuple[ParseOptions, ...]:
+        """Every reading that some term takes, once. Those of `numeric` come first."""
+        others = [r for term in self.terms if term is not self.numeric for r in term.readings]
+        return tuple(dict.fromkeys([*self.readings, *others])) if others else self.readings
+
+    @functools.cached_property
+    def numeric(self) -> NumericColumns:
+        """The columns that are features as they are."""
+        found = (term for term in self.terms if isinstance(term, NumericColumns))
+        return next(found, NumericColumns(()))
+
+    @property
+    def readings(self) -> tuple[ParseOptions, ...]:
+        return self.numeric.readings
+
+    @property
+    def scales(self) -> tuple[Scale, ...]:
+        return self.numeric.scales
+
+    @functools.cached_property
+    def flagged(self) -> tuple[int, ...]:
+        """The positions in `inputs` of the columns with a missing-value flag."""
+        flags = (term for term in self.terms if isinstance(term, MissingFlags))
+        return tuple(self.positions_of([reading for term in flags for reading in term.readings]))
+
+    @functools.cached_property
+    def categories(self) -> tuple[Levels, ...]:
+        return tuple(
+            Levels(*term.factors[0], term.missing, at.start)
+            for term, at in self.placed
+            if isinstance(term, LevelIndicators)
         )
 
+    @functools.cached_property
+    def _positions(self) -> dict[ParseOptions, int]:
+        return {reading: k for k, reading in enumerate(self.inputs)}
+
+    def positions_of(self, readings: Sequence[ParseOptions]) -> list[int]:
+        """Where each is in `inputs`."""
+        return [self._positions[reading] for reading in readings]
+
     def steps(self) -> Floats:
-        """The feature value that one unit of each encoded cell stands for."""
+        """The quantization step of each slot: the feature value that one unit of its cell is."""
         steps = np.full(self.dimension, 1 / UNIT_CELL)
-        for feature in self.features:
-            if feature.scale is not None and feature.scale.reach > 0:
-                steps[feature.slot] = feature.scale.reach / feature.scale.spread / LARGEST_CELL
+        for term, at in self.placed:
+            if term.scales:
+                spread, reach = term.limits[3:]
+                with np.errstate(over="ignore"):
+                    np.divide(reach / spread, LARGEST_CELL, out=steps[at], where=reach > 0)
         return steps
 
-    def to_user_units(self, weights: Floats) -> tuple[Floats, Floats]:
+    def to_user_units(self, weights: Floats, keep_constant: bool = False) -> tuple[Floats, Floats]:
         """Coefficients and intercepts for raw columns, from weights on standardised features."""
-        coefficients = weights[:, [feature.slot for feature in self.features]]
+        converted = [term.to_user_units(weights[:, at], keep_constant) for term, at in self.placed]
+        coefficients = np.hstack([coefficients for coefficients, _ in converted])
         intercepts = np.zeros(len(weights))
         if self.intercept is not None:
             intercepts += weights[:, self.intercept]
-        for position, feature in enumerate(self.features):
-            if (scale := feature.scale) is not None:
-                coefficients[:, position] *= (scale.reach > 0) / scale.spread
-                intercepts -= coefficients[:, position] * scale.mean
-        return coefficients, intercepts
+        parts = np.column_stack([intercepts, *(shifts for _, shifts in converted)])
+        return coefficients[:, self._listing], np.subtract.reduce(parts, axis=1)
+
+
+def _runs(first: int, sizes: Sequence[int]) -> Iterator[slice]:
+    return itertools.starmap(slice, itertools.pairwise(itertools.accumulate(sizes, initial=first)))
 
 
 class Target(NamedTuple):

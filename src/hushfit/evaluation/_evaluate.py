@@ -1,6 +1,5 @@
 """One evaluation: check, charge, encode the rows as the model reads them, and measure."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Iterable, Sequence
@@ -129,9 +128,7 @@ def _layout(model: Model, sparse: bool) -> Layout:
     if model.parameters.get("fit_intercept") is not False:
         return layout
     # Such a model reads an empty cell as zero, not as the mean.
-    scales = tuple(scale.uncentred() for scale in layout.scales)
-    features = [f._replace(scale=f.scale and f.scale.uncentred()) for f in layout.features]
-    return dataclasses.replace(layout, scales=scales, features=tuple(features))
+    return layout.rescaled([scale.uncentred() for scale in layout.scales])
 
 
 def _point(estimator: LinearModel, layout: Layout, target: Target) -> Point:

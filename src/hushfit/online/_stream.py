@@ -18,7 +18,8 @@ from hushfit._core.mechanisms.tree import Tree
 from hushfit._core.queries import RowCount
 from hushfit._core.spec import Privacy
 from hushfit._data.sources import Table, matching_table
-from hushfit._model.model import Model
+from hushfit._pipeline.fit import in_user_units, layout_of
+from hushfit._pipeline.model import unfitted_model, with_coefficients
 from hushfit._preprocess.declared import lacks_levels, refuse_empty_model, refuse_unnamed_levels
 from hushfit._preprocess.learning import learn_schema
 from hushfit._preprocess.measures import Estimate, completed
@@ -34,7 +35,6 @@ from hushfit._schema.columns import (
     Numeric,
     NumericColumn,
 )
-from hushfit._schema.layout import Layout
 from hushfit._schema.schema import Schema
 from hushfit._utils.deferred_warnings import error_postponed
 from hushfit.exceptions import BudgetExceeded, InputError, StateError
@@ -134,22 +134,10 @@ class Stream:
         return replace(state, position=position, gradients=tree, counts=counts)
 
     def _with_model(self, state: State, receipt: Receipt) -> State:
-        leader = self._leader
-        weights = np.reshape(state.position.published, leader.shape)
-        scale = leader.target.scale if leader.target else None
-        with np.errstate(over="ignore", invalid="ignore"):
-            slopes, intercepts = leader.layout.to_user_units(
-                weights * (scale.spread if scale else 1)
-            )
-            intercepts += scale.mean if scale else 0.0
-        model = replace(
-            state.model,
-            coefficients=tuple(map(tuple, np.nan_to_num(slopes).tolist())),
-            intercepts=tuple(np.nan_to_num(intercepts).tolist()),
-            rows=round(max(state.position.rows, 1.0), 1),
-            receipt=receipt,
-        )
-        return replace(state, model=model)
+        weights = np.reshape(state.position.published, self._leader.shape)
+        converted = in_user_units(self._leader, weights, state.settings.role)
+        model = with_coefficients(state.model, *converted, max(state.position.rows, 1.0))
+        return replace(state, model=replace(model, receipt=receipt))
 
     def _keep(self, state: State) -> None:
         seen = "" if self._file is None else self._file.advance(self._seen, state)
@@ -188,22 +176,14 @@ def _first_state(curator: Curator, columns: list[Column | None], settings: Setti
         learned = learn_schema(allocator, columns)
         known = [*learned.columns, learned.target]
     refuse_empty_model(known[:-1], intercept=settings.fit_intercept)
-    described = list(zip(range(header.width), header.names, known, strict=False))
-    layout = Layout.of(described, intercept=settings.fit_intercept)
     shown = ("epsilon", "delta", "neighbors", "fit_intercept")
-    model = Model(
-        estimator="LogisticRegression" if settings.role == "classes" else "LinearRegression",
-        parameters={"solver": "dp_ftrl"} | {name: getattr(settings, name) for name in shown},
-        columns=header.names[:-1],
-        named=header.named,
-        schema=Schema({name: column for _, name, column in described}, known[-1]),
-        target=header.names[-1],
-        target_kind=header.kinds[-1],
-        features=tuple(feature.name for feature in layout.features),
-        coefficients=(),
-        intercepts=(),
-        rows=0.0,
-        receipt=curator.receipt(),
+    model = unfitted_model(
+        "LogisticRegression" if settings.role == "classes" else "LinearRegression",
+        {"solver": "dp_ftrl"} | {name: getattr(settings, name) for name in shown},
+        header,
+        Schema(dict(zip(header.names[:-1], known, strict=False)), known[-1]),
+        layout_of(header, known, intercept=settings.fit_intercept),
+        curator.receipt(),
     )
     left = curator.filter.left
     counting = _COUNTING * left if curator.public_row_count() is None else 0.0

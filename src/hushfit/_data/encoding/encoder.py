@@ -1,14 +1,21 @@
-"""Encode raw cells by a public layout. A row's encoding depends on that row alone."""
+"""Encode raw cells by a public layout. A row's encoding depends on that row alone.
+
+Claim: every cell is an int16 within ±LARGEST_CELL, a row sets each slot once, and no row is longer
+than `Design.largest_norm`, whatever the terms return.
+Guarded by tests/pipeline/test_terms.py.
+"""
 
 import functools
 import math
 
 import numpy as np
 
+from hushfit._data.encoding.evaluation import Evaluated, TermEvaluator, check_term
 from hushfit._data.encoding.rows import EncodedBatch
-from hushfit._data.table.matching import EMPTY, Matcher
+from hushfit._data.table.matching import Matcher
 from hushfit._data.table.table import RawBatch
 from hushfit._schema.layout import LARGEST_CELL, UNIT_CELL, Layout, Target
+from hushfit._schema.terms import is_plain
 from hushfit._utils.arrays import Array, Floats, kernel
 
 _LARGEST_TARGET = 1e100  # in spreads; keeps every loss finite
@@ -23,11 +30,12 @@ def _quantised(value: float, lower: float, upper: float, mean: float, reach: flo
 
 
 @kernel
-def _quantise_dense(numbers: Floats, limits: Floats, out: Array) -> None:
-    lower, upper, mean, reach = limits[0], limits[1], limits[2], limits[3]
+def _quantise_dense(numbers: Floats, limits: Floats, out: Array, first: int) -> None:
+    lower, upper, mean, reach = limits[0], limits[1], limits[2], limits[4]
     for row in range(numbers.shape[0]):
+        cells = out[row, first:]
         for j in range(numbers.shape[1]):
-            out[row, j] = _quantised(numbers[row, j], lower[j], upper[j], mean[j], reach[j])
+            cells[j] = _quantised(numbers[row, j], lower[j], upper[j], mean[j], reach[j])
 
 
 @kernel
@@ -35,59 +43,65 @@ def _quantise_entries(values: Floats, columns: Array, limits: Floats) -> Array:
     out = np.empty(values.size, np.int16)
     for k in range(values.size):
         j = columns[k]
-        out[k] = _quantised(values[k], limits[0, j], limits[1, j], limits[2, j], limits[3, j])
+        out[k] = _quantised(values[k], limits[0, j], limits[1, j], limits[2, j], limits[4, j])
     return out
+
+
+def _stored(found: Evaluated) -> tuple[Array, Array, Array]:
+    """The starts, slots and values of the indicators and sparse terms, by slot within a row."""
+    slots, cells = found.indicators, np.broadcast_to(np.int16(UNIT_CELL), found.indicators.shape)
+    if found.sparse:
+        # Rounding toward zero keeps a row within the bound on its norm.
+        rounded = [(v / term.bound * LARGEST_CELL).astype(np.int16) for term, _, v in found.sparse]
+        slots = np.hstack([slots, *(slots for _, slots, _ in found.sparse)], dtype=np.int32)
+        order = np.argsort(slots, axis=1, kind="stable")
+        slots = np.take_along_axis(slots, order, axis=1)
+        cells = np.take_along_axis(np.hstack([cells, *rounded]), order, axis=1)
+    present = slots >= 0
+    starts = np.zeros(len(slots) + 1, np.int64)
+    np.cumsum(np.count_nonzero(present, axis=1), out=starts[1:])
+    values = cells[present] if found.sparse else np.full(starts[-1], UNIT_CELL, np.int16)
+    return starts, slots[present], values
 
 
 class Encoder:
     def __init__(self, layout: Layout, target: Target | None = None) -> None:
         self._layout = layout
         self._target = target
-        limits = [(s.lower, s.upper, s.mean, s.reach) for s in layout.scales]
-        self._limits = np.ascontiguousarray(np.array(limits, dtype=np.float64).reshape(-1, 4).T)
-        self._matchers = [Matcher(category.levels) for category in layout.categories]
+        for term in layout.terms:
+            if not is_plain(term):
+                check_term(term)
+        self._evaluate = TermEvaluator(layout)
 
     def __call__(self, cells: RawBatch, _number: int = 0) -> EncodedBatch:
         targets, usable = self._targets(cells)
         encode = self._sparse_cells if self._layout.sparse else self._dense_cells
         return EncodedBatch(*encode(cells), targets, cells.weights * usable, self._layout.dimension)
 
-    def _with_intercept(self, rows: int, measures: int) -> Array:
-        dense = np.empty((rows, measures + (self._layout.intercept is not None)), np.int16)
-        dense[:, measures:] = UNIT_CELL
+    def _with_intercept(self, rows: int) -> Array:
+        dense = np.empty((rows, self._layout.dense_width), np.int16)
+        if self._layout.intercept is not None:
+            dense[:, self._layout.intercept] = UNIT_CELL
         return dense
 
     def _dense_cells(self, cells: RawBatch) -> tuple[Array, Array, Array, Array]:
-        numbers = cells.numbers(self._layout.readings)
-        dense = self._with_intercept(*numbers.shape)
-        _quantise_dense(numbers, self._limits, dense)
-        slots = self.indicator_slots(cells, numbers)
-        present = slots >= 0
-        starts = np.zeros(cells.rows + 1, np.int64)
-        np.cumsum(np.count_nonzero(present, axis=1), out=starts[1:])
-        return dense, starts, slots[present], np.full(starts[-1], UNIT_CELL, np.int16)
+        found, dense = self._evaluate(cells), self._with_intercept(cells.rows)
+        for term, at, values in found.dense:
+            _quantise_dense(values, term.limits, dense, at.start)
+        return dense, *_stored(found)
 
     def indicator_slots(self, cells: RawBatch, numbers: Floats) -> Array:
-        """For each row, the slot that each flag and category sets, or a negative number."""
-        layout = self._layout
-        first_flag = len(layout.readings) + (layout.intercept is not None)
-        slots = np.empty((cells.rows, len(layout.flagged) + len(layout.categories)), np.int32)
-        for k, position in enumerate(layout.flagged):
-            slots[:, k] = np.where(np.isfinite(numbers[:, position]), -1, first_flag + k)
-        for k, category in enumerate(layout.categories):
-            column = cells.column(category.column)
-            positions = self._matchers[k].distinct_positions(column)
-            if category.missing:
-                positions[positions == EMPTY] = len(category.levels)
-            positions[positions >= 0] += category.first
-            slots[:, len(layout.flagged) + k] = positions[column.distinct()[0]]
-        return slots
+        """For each row, the slot that it sets in each of the layout's groups, or -1.
+
+        `numbers` are the cells under the layout's `inputs`.
+        """
+        return self._evaluate(cells, numbers).indicators
 
     def _sparse_cells(self, cells: RawBatch) -> tuple[Array, Array, Array, Array]:
         entries = cells.entries(self._layout.readings)
-        dense = self._with_intercept(cells.rows, 0)
+        dense = self._with_intercept(cells.rows)
         columns = entries.indices.astype(np.int32)
-        values = _quantise_entries(entries.data, columns, self._limits)
+        values = _quantise_entries(entries.data, columns, self._layout.numeric.limits)
         return dense, entries.indptr.astype(np.int64), columns + np.int32(dense.shape[1]), values
 
     @functools.cached_property

@@ -1,7 +1,6 @@
 """Apply a published model to a file, a piece at a time. This is exact, and is no release."""
 
 import collections
-import dataclasses
 import os
 import warnings
 from collections.abc import Iterator
@@ -48,8 +47,7 @@ def margins_of_file(
         for number, cells in enumerate(pieces_of(file, used)):
             readings = quietly(reader.readings_for, cells, number)
             if readings not in scorers:
-                styled = dataclasses.replace(layout, readings=readings)
-                scorers = {readings: Scorer(styled, coefficients, intercepts)}
+                scorers = {readings: Scorer(layout, coefficients, intercepts, readings)}
             rows += cells.rows
             yield quietly(scorers[readings], cells, number)
         for (column, what), count in reader.troubles.items():
@@ -70,14 +68,14 @@ class _Reader:
     def __init__(self, layout: Layout, file: TableFile, options: ReadOptions) -> None:
         self._layout, self._file, self._options = layout, file, options
         self._matchers = {c.column: Matcher(c.levels) for c in layout.categories if c.levels}
-        self._forms = {r.column: np.zeros(len(CellType), np.int64) for r in layout.readings}
+        self._forms = {r.column: np.zeros(len(CellType), np.int64) for r in layout.inputs}
         self.troubles: collections.Counter[tuple[int, str]] = collections.Counter()
 
     def readings_for(self, cells: RawBatch, _number: int) -> tuple[ParseOptions, ...]:
         for column, matcher in self._matchers.items():
             unseen = matcher.positions(cells.column(column)) == OTHER
             self.troubles[column, _UNSEEN] += int(unseen.sum())
-        return tuple(self._reading_for(cells, reading) for reading in self._layout.readings)
+        return tuple(self._reading_for(cells, reading) for reading in self._layout.inputs)
 
     def _reading_for(self, cells: RawBatch, reading: ParseOptions) -> ParseOptions:
         column = cells.column(reading.column)

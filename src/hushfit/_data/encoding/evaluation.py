@@ -1,0 +1,175 @@
+"""Evaluate the terms of a layout on raw cells, for fitting and for predicting alike.
+
+Claim: whatever a term returns or raises, each row sets only that term's slots, each once; at most
+one indicator of a group; and finite sparse values within the term's norm bound. Dense values are
+clamped where they are used. No error depends on the rows.
+Assumes: a term computes each row by itself. No check can prove that, but `check_term` tries it on
+synthetic rows before any real one is encoded. Guarded by tests/pipeline/test_terms.py.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hushfit._data.table.matching import EMPTY, Matcher
+from hushfit._data.table.table import RawBatch
+from hushfit._schema.layout import Layout, ParseOptions
+from hushfit._schema.terms import DenseTerm, Factor, IndicatorTerm, SparseTerm, Term, is_plain
+from hushfit._utils.arrays import Array, Floats
+
+_SYNTHETIC_ROWS = 32
+
+
+class Evaluated(NamedTuple):
+    """The features of a batch, in the user's units. A slot of -1 stands for none."""
+
+    dense: list[tuple[DenseTerm, slice, Floats]]  # each term, its slots, and its unclamped values
+    indicators: Array  # for each row and each of the layout's groups, the slot that is set
+    sparse: list[tuple[SparseTerm, Array, Floats]]  # each term, and each row's slots and values
+
+
+class TermEvaluator:
+    """`readings` stand in for the layout's `inputs`, for a file saved in another style."""
+
+    def __init__(self, layout: Layout, readings: Sequence[ParseOptions] | None = None) -> None:
+        self._layout = layout
+        self.readings = layout.inputs if readings is None else readings
+        self._matchers = {f: Matcher(f.levels) for term in layout.terms for f in term.factors}
+        self._terms = [
+            (term, at, self._inputs_of(term), [self._matchers[f] for f in term.factors])
+            for term, at in layout.placed
+        ]
+
+    def _inputs_of(self, term: Term) -> slice | Array:
+        """Any other term gets a copy, since the numbers may be the caller's own array."""
+        if term is self._layout.numeric and is_plain(term):
+            return slice(len(term.readings))
+        return np.array(self._layout.positions_of(term.readings), np.intp)
+
+    def __call__(self, cells: RawBatch, numbers: Floats | None = None) -> Evaluated:
+        """`numbers` are the cells under `readings`, if they have been read already."""
+        numbers = cells.numbers(self.readings) if numbers is None else numbers
+        groups = iter(enumerate(self._layout.groups))
+        found = Evaluated([], np.empty((cells.rows, len(self._layout.groups)), np.int32), [])
+        for term, at, inputs, matchers in self._terms:
+            if not isinstance(term, DenseTerm | SparseTerm | IndicatorTerm):
+                continue
+            read = numbers[:, inputs], _codes(cells, term.factors, matchers)
+            results = [term.evaluate(*read)] if is_plain(term) else _without_errors(term, *read)
+            if isinstance(term, DenseTerm):
+                found.dense.append((term, at, np.ascontiguousarray(results[0])))
+            elif isinstance(term, SparseTerm):
+                positions, values = _within_bounds(term, *results)
+                found.sparse.append((term, _slots(positions, at), values))
+            else:
+                for positions, (k, group) in zip(results[0].T, groups, strict=False):
+                    found.indicators[:, k] = _slots(positions, group)
+        return found
+
+
+def _codes(cells: RawBatch, factors: Sequence[Factor], matchers: Sequence[Matcher]) -> Array:
+    codes = []
+    for factor, matcher in zip(factors, matchers, strict=True):
+        column = cells.column(factor.column)
+        positions = matcher.distinct_positions(column)
+        positions[positions == EMPTY] = len(factor.levels)
+        codes.append(positions[column.distinct()[0]])
+    if len(codes) == 1:
+        return np.asarray(codes[0][:, np.newaxis])
+    return np.array(codes, np.int32).reshape(len(codes), cells.rows).T
+
+
+def _slots(positions: Array, run: slice) -> Array:
+    inside = (positions >= 0) & (positions < run.stop - run.start)
+    return np.asarray((positions + (run.start + 1)) * inside - 1)
+
+
+def _blank(term: Term, rows: int) -> list[Array]:
+    """What a term gives for rows of which it knows nothing, in the shapes that it declared."""
+    if isinstance(term, SparseTerm):
+        return [np.full((rows, term.entries), -1, np.int64), np.zeros((rows, term.entries))]
+    if isinstance(term, IndicatorTerm):
+        return [np.full((rows, len(term.sizes)), -1, np.int64)]
+    return [np.full((rows, term.width), np.nan)]
+
+
+def _results(term: Term, numbers: Floats, codes: Array) -> list[Array]:
+    with np.errstate(all="ignore"):
+        given = term.evaluate(numbers.copy(), codes.copy())
+    results = _blank(term, len(numbers))
+    parts = given if isinstance(term, SparseTerm) else [given]
+    for result, part in zip(results, parts, strict=True):
+        if np.shape(part) != result.shape:
+            raise ValueError(f"it gave the shape {np.shape(part)}, not {result.shape}")
+        np.copyto(result, part, casting="same_kind")
+    return results
+
+
+def _without_errors(term: Term, numbers: Floats, codes: Array) -> list[Array]:
+    """An error would tell of a row. So the rows that raise one are found, and left blank."""
+    try:
+        return _results(term, numbers, codes)
+    except Exception:
+        if len(numbers) <= 1:
+            return _blank(term, len(numbers))
+    middle = len(numbers) // 2
+    first = _without_errors(term, numbers[:middle], codes[:middle])
+    second = _without_errors(term, numbers[middle:], codes[middle:])
+    return [np.concatenate(halves) for halves in zip(first, second, strict=True)]
+
+
+def _within_bounds(term: SparseTerm, positions: Array, values: Floats) -> tuple[Array, Floats]:
+    """Each row's positions in order and each once, with values clipped to the term's bound."""
+    valid = (positions >= 0) & (positions < term.width) & np.isfinite(values)
+    positions = np.where(valid, positions, -1)
+    order = np.argsort(positions, axis=1, kind="stable")
+    positions = np.take_along_axis(positions, order, axis=1)
+    values = np.take_along_axis(np.where(valid, values, 0.0), order, axis=1)
+    values = np.clip(values, -term.bound, term.bound) / term.bound  # so that no square overflows
+    for k in range(1, term.entries):
+        repeated = positions[:, k] == positions[:, k - 1]
+        values[repeated, k] += values[repeated, k - 1]
+        values[repeated, k - 1] = 0.0
+    squares = np.zeros(len(values))
+    for column in values.T:
+        squares += column * column
+    values *= (term.bound / np.sqrt(np.maximum(squares, 1.0)))[:, np.newaxis]
+    return np.where(values == 0, -1, positions), values
+
+
+def check_term(term: Term) -> None:
+    """Refuse a term that is ill declared, or that fails or mixes rows on synthetic cells."""
+    title = type(term).__name__
+    if not _is_well_declared(term):
+        raise ValueError(
+            f"{title} must be a dense, sparse or indicator term, with a finite scale or a place in "
+            "a group for each name"
+        )
+    generator = np.random.default_rng(0)
+    shape = _SYNTHETIC_ROWS, len(term.readings)
+    numbers = generator.normal(size=shape) * 10.0 ** generator.integers(-1, 10, shape)
+    codes = np.empty((_SYNTHETIC_ROWS, len(term.factors)), np.int32)
+    for column, factor in zip(codes.T, term.factors, strict=True):
+        column[:] = generator.integers(-1, len(factor.levels) + 1, _SYNTHETIC_ROWS)
+    with_gaps = numbers.copy()
+    with_gaps[:4] = [[np.nan], [np.inf], [-np.inf], [0.0]]
+    for sample in (numbers, with_gaps):
+        try:
+            whole = _results(term, sample, codes)
+            alone = [_results(term, sample[[row]], codes[[row]]) for row in range(len(sample))]
+        except Exception as error:
+            raise ValueError(f"{title} fails on synthetic rows: {error}") from error
+        for part, rows in zip(whole, zip(*alone, strict=True), strict=True):
+            if not np.array_equal(part, np.concatenate(rows), equal_nan=True):
+                raise ValueError(f"{title} must compute each row from that row alone")
+
+
+def _is_well_declared(term: Term) -> bool:
+    if isinstance(term, IndicatorTerm):
+        return sum(term.sizes) == term.width and min(term.sizes, default=0) >= 0
+    if not isinstance(term, DenseTerm | SparseTerm) or len(term.scales) != term.width:
+        return False
+    lower, upper, _, spread, _ = term.limits
+    ordered = lower < upper if isinstance(term, SparseTerm) else lower <= upper
+    return bool(np.isfinite(term.limits).all() and ordered.all() and (spread > 0).all())
