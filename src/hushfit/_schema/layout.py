@@ -82,7 +82,8 @@ class Layout:
         cls, columns: Sequence[tuple[int, str, Column]], *, intercept: bool, sparse: bool = False
     ) -> "Layout":
         """The plain terms of (position in the table, name, description) triples."""
-        names, scales, readings, flagged, levels = [], [], [], [], []
+        names: list[str] = []
+        scales, readings, flagged, levels = [], [], [], []
         for index, name, entry in columns:
             if isinstance(entry, NumericColumn):
                 if entry.missing:

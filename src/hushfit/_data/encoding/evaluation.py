@@ -8,7 +8,7 @@ synthetic rows before any real one is encoded. Guarded by tests/pipeline/test_te
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,6 +56,7 @@ class TermEvaluator:
             if not isinstance(term, DenseTerm | SparseTerm | IndicatorTerm):
                 continue
             read = numbers[:, inputs], _codes(cells, term.factors, matchers)
+            results: list[Any]
             results = [term.evaluate(*read)] if is_plain(term) else _without_errors(term, *read)
             if isinstance(term, DenseTerm):
                 found.dense.append((term, at, np.ascontiguousarray(results[0])))
