@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from hushfit import solvers as solvers
     from hushfit import theory as theory
     from hushfit import workspace as workspace
+    from hushfit._data.sources import SavedTable as SavedTable
+    from hushfit._data.sources import read_table as read_table
     from hushfit._estimators.classifiers import LogisticRegression as LogisticRegression
     from hushfit._estimators.glm import PoissonRegressor as PoissonRegressor
     from hushfit._estimators.median import GeometricMedian as GeometricMedian
@@ -64,6 +66,7 @@ _HOMES = {
         "ModelFileError",
         "PrivacyWarning",
     ),
+    "_data.sources": ("SavedTable", "read_table"),
     "_estimators.registry": ("load",),
     "_estimators.classifiers": ("LogisticRegression",),
     "_estimators.glm": ("PoissonRegressor",),

@@ -101,7 +101,7 @@ def test_mistakes_with_a_model_in_hand(hushfit, folder, ledger, patients):
 def test_a_fit_that_is_cut_short_keeps_the_old_model(
     hushfit, folder, ledger, monkeypatch, fault, status, phrase
 ):
-    def cut_short(_):
+    def cut_short(*_):
         raise fault("an array of shape (3000, 4)")
 
     (folder / "model.json").write_text("old")

@@ -5,7 +5,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from hushfit._cli.outputs import check_output
-from hushfit._cli.reading import add_reading_options, reading_options
+from hushfit._cli.reading import add_reading_options, saved_table
 from hushfit._cli.terminal import printable
 from hushfit._utils.atomic import write_atomically
 
@@ -40,14 +40,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from hushfit._cli._findings import findings
     from hushfit._data.exact.diagnostics import examine
-    from hushfit._data.readers import open_table
     from hushfit._schema.names import match_column
 
     if arguments.schema_out:
         check_output("--schema-out", arguments.schema_out, None, arguments.data)
     expect = [arguments.target] if arguments.target else []
-    options = reading_options(arguments)
-    facts = examine(open_table(arguments.data, options, expect=expect, private=False))
+    facts = examine(saved_table(arguments), expect)
     target = match_column(arguments.target, facts.table.names) if expect else None
     report = {
         "version": _JSON_VERSION,

@@ -1,14 +1,13 @@
 """`hushfit fit`: a table and a budget in, a model file out."""
 
 import argparse
-import functools
 import json
 from typing import TYPE_CHECKING, Any
 
 from hushfit._cli.outputs import check_output, save_elsewhere
-from hushfit._cli.reading import add_reading_options
-from hushfit._cli.releasing import add_release_options, listed, with_units
-from hushfit._cli.source import add_storage_options, joined_cluster, table_to_fit
+from hushfit._cli.reading import add_reading_options, saved_table
+from hushfit._cli.releasing import add_release_options, listed, units
+from hushfit._cli.source import add_storage_options, joined_cluster
 from hushfit._cli.terminal import outliving_the_terminal, output_lost, printable
 from hushfit._utils.outputs import MODEL
 from hushfit.exceptions import HushfitError, InputError
@@ -118,7 +117,7 @@ def _model_name(arguments: argparse.Namespace) -> str | None:
     return arguments.model or ("logistic" if classifies else None)
 
 
-def _fit(arguments: argparse.Namespace) -> "PrivateEstimator":
+def _fit(arguments: argparse.Namespace, client: Any) -> "PrivateEstimator":
     from hushfit._estimators.base import LinearModel
     from hushfit._estimators.choice import fit_either
 
@@ -126,12 +125,15 @@ def _fit(arguments: argparse.Namespace) -> "PrivateEstimator":
     estimator = _estimator(name or "linear", arguments)
     if isinstance(estimator, LinearModel) and arguments.target is None:
         raise InputError("name the column to predict with --target")
-    table = with_units(
-        arguments, functools.partial(table_to_fit, arguments, arguments.target, arguments.drop)
+    if not isinstance(estimator, LinearModel) and arguments.target is not None:
+        raise InputError("a geometric median has no target; leave out --target, or --drop it")
+    table = saved_table(
+        arguments, drop=arguments.drop, spill_dir=arguments.spill_dir, client=client
     )
     if name is None:
-        return fit_either(_estimator("logistic", arguments), estimator, table)
-    fitted: PrivateEstimator = estimator.fit(table, None)
+        classifier = _estimator("logistic", arguments)
+        return fit_either(classifier, estimator, table, arguments.target, **units(arguments))
+    fitted: PrivateEstimator = estimator.fit(table, arguments.target, **units(arguments))
     return fitted
 
 
@@ -167,9 +169,9 @@ def run(arguments: argparse.Namespace) -> int:
     # A fit that cannot be saved would spend its budget for nothing.
     check_output("--out", arguments.out, MODEL, arguments.data, arguments.schema, arguments.ledger)
     with outliving_the_terminal() as output:
-        with joined_cluster(arguments):
+        with joined_cluster(arguments) as client:
             with progress():
-                model = _fit(arguments)._model
+                model = _fit(arguments, client)._model
             _save(model, arguments)
         try:
             _show(model, arguments)

@@ -5,7 +5,7 @@ import io
 import sys
 from typing import Any
 
-from hushfit._cli.reading import add_reading_options, reading_options, spreadsheet_safe
+from hushfit._cli.reading import add_reading_options, saved_table, spreadsheet_safe
 from hushfit._cli.terminal import printable
 from hushfit.exceptions import InputError
 
@@ -45,7 +45,6 @@ def _lines(estimator: Any, margins: Any, probabilities: bool) -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hushfit._data.exact.predict_file import margins_of_file
     from hushfit._estimators.base import LinearModel
     from hushfit._estimators.registry import load
 
@@ -55,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"a {model.estimator} makes no predictions; its result is in the file")
     if arguments.probabilities and not hasattr(estimator, "predict_proba"):
         raise InputError(f"a {model.estimator} gives no probabilities; leave out --probabilities")
-    pieces = margins_of_file(model, arguments.data, reading_options(arguments))
+    pieces = estimator._margins_in_pieces(saved_table(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # the locale's may lack a label's letters
     headings = ["prediction"]

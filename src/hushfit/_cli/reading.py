@@ -2,20 +2,19 @@
 
 import argparse
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from hushfit._data.formats import READERS
+from hushfit._data.formats import MARKS, READERS
 
 if TYPE_CHECKING:
-    from hushfit._data.readers import ReadOptions
+    from hushfit._data.sources import SavedTable
 
-_NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "point": "."}
 _FORMULA_START = re.compile(r"[\t\r\n]|[\s\0\ufeff]*[-+=@\uff0b\uff0d\uff1d\uff20]")
 _HARMLESS = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?|[-+]+")
 
 
 def _mark(word: str) -> str:
-    return _NAMED.get(word.lower(), word)
+    return MARKS.get(word.lower(), word)
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
@@ -31,19 +30,21 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     add("--date-order", choices=("dmy", "mdy"), help="day or month first, as in 01/02/2024")
 
 
-def reading_options(arguments: argparse.Namespace) -> "ReadOptions":
-    from hushfit._data.readers import ReadOptions
+def saved_table(arguments: argparse.Namespace, **others: Any) -> "SavedTable":
+    from hushfit._data.sources import read_table
 
     names = arguments.column_names
-    return ReadOptions(
+    return read_table(
+        arguments.data,
         format=arguments.format,
         delimiter=arguments.delimiter,
         encoding=arguments.encoding,
         header_row=arguments.header_row,
-        column_names=tuple(names.split(",")) if names else None,
+        column_names=names.split(",") if names else None,
         sheet=arguments.sheet,
         decimal=arguments.decimal,
         date_order=arguments.date_order,
+        **others,
     )
 
 

@@ -2,15 +2,9 @@
 
 import argparse
 import csv
-import dataclasses
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 from hushfit._utils import validation
-from hushfit.exceptions import InputError
-
-if TYPE_CHECKING:
-    from hushfit._data.sources import Table
 
 
 def listed(text: str) -> list[str]:
@@ -46,22 +40,7 @@ def add_release_options(
     )
 
 
-def with_units(
-    arguments: argparse.Namespace, make_table: "Callable[[Sequence[str]], Table]"
-) -> "Table":
-    """`make_table` is given the columns of --person and --weight, to carry as extras."""
-    from hushfit._core.queries.contributions import bounded
-    from hushfit._schema.text import normalize_name
-
-    cap = validation.positive("--max-weight", arguments.max_weight)
-    extras = [name for name in (arguments.person, arguments.weight) if name is not None]
-    roles = [normalize_name(name) for name in (*extras, arguments.target) if name is not None]
-    if len(set(roles)) < len(roles):
-        raise InputError("the target, --person and --weight must be different columns")
-    weighted = arguments.weight is not None
-    table = bounded(
-        make_table(extras),
-        person=arguments.person is not None,
-        max_weight=cap if weighted else None,
-    )
-    return dataclasses.replace(table, set_aside=tuple(extras))
+def units(arguments: argparse.Namespace) -> dict[str, Any]:
+    """--person and --weight, as Python takes them."""
+    validation.positive("--max-weight", arguments.max_weight)
+    return {"groups": arguments.person, "sample_weight": arguments.weight}

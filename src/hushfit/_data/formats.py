@@ -10,3 +10,6 @@ READERS = {
     "jsonl": "hushfit._data.readers.json_lines:JsonLinesTable",
 }
 DEFAULT_FORMAT = "csv"  # of a file that no reader claims
+
+# The names that an option may give to a delimiter or a decimal mark.
+MARKS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "point": "."}

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 from abc import ABCMeta, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -13,8 +13,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from hushfit._core.spec import Privacy
+from hushfit._data.exact.observed import observed
 from hushfit._data.exact.predict import Scorer
-from hushfit._data.sources import Table, matching_table, training_table
+from hushfit._data.exact.predict_file import margins_of_file
+from hushfit._data.sources import SavedTable, Table, as_saved, matching_table, training_table
 from hushfit._ledger import Ledger
 from hushfit._model.file import write_model
 from hushfit._model.model import Model, Parameter, Uncertainty
@@ -80,8 +82,14 @@ class PrivateEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
         }
         return msgspec.structs.replace(schema, columns=kept)
 
-    def _table(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Table:
-        make_table = functools.partial(training_table, X, y)
+    def _table(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, *, learns_keys: bool = True
+    ) -> Table:
+        learns_keys = learns_keys and as_saved(X) is not None and self.delta != 0
+        declared = list(self._declared_schema().columns) if learns_keys else None
+        make_table = functools.partial(
+            training_table, X, y, neighbors=self.neighbors, declared=declared
+        )
         return table_with_units(make_table, X, groups, sample_weight, self.max_weight)
 
     def _saved_parameters(self) -> dict[str, Parameter]:
@@ -172,7 +180,8 @@ class LinearModel(PrivateEstimator):
         """Spend (epsilon, delta) on a model. Every call spends it again.
 
         `groups` says whose each row is, and makes the guarantee cover whole people.
-        `sample_weight` is cut down to `max_weight`. Either may be the name of a column of X.
+        `sample_weight` is cut down to `max_weight`. Either, and `y`, may be the name of a column
+        of X. X may be a path, or what `read_table` returns.
         """
         if y is None and not isinstance(X, Table):
             raise InputError(
@@ -246,7 +255,9 @@ class LinearModel(PrivateEstimator):
         coefficients = np.atleast_2d(self.coef_)
         return Scorer(self._model.layout(), coefficients, np.atleast_1d(self.intercept_))
 
-    def _matching_table(self, X: Any, y: Any = None, extras: Sequence[Any] = ()) -> Table:
+    def _matching_table(
+        self, X: Any, y: Any = None, extras: Sequence[Any] = (), neighbors: str = "replace"
+    ) -> Table:
         check_is_fitted(self)
         model = self._model
         unused = [name for name, c in model.schema.columns.items() if isinstance(c, Ignore)]
@@ -258,6 +269,7 @@ class LinearModel(PrivateEstimator):
             model=type(self).__name__,
             y=y,
             extras=extras,
+            neighbors=neighbors,
         )
         if table.header.sparse and model.layout().categories:
             raise InputError(
@@ -266,4 +278,22 @@ class LinearModel(PrivateEstimator):
         return table
 
     def _margins(self, X: Any) -> Floats:
+        if saved := as_saved(X):
+            return np.concatenate(list(self._margins_in_pieces(saved)))
         return self._scorer().margins(self._matching_table(X))
+
+    def _margins_in_pieces(self, saved: SavedTable) -> Iterator[Floats]:
+        check_is_fitted(self)
+        weights = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        return margins_of_file(self._model, saved, *weights)
+
+    def _observed(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+        """The arguments of `score`, with the cells in place of a column's name."""
+        if not (isinstance(y, str) or isinstance(sample_weight, str) or as_saved(X)):
+            return y, sample_weight
+        if y is None:
+            raise InputError("a score needs the true targets; give y")
+        extras = [] if sample_weight is None else [sample_weight]
+        table = self._matching_table(X, y, extras, "add_remove")  # the rows that `predict` gives
+        targets, weights = observed(self._model, table, weighted=bool(extras))
+        return targets if isinstance(y, str) else y, weights

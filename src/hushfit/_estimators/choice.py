@@ -1,13 +1,17 @@
 """Choose between classification and regression from the privately learned type of the target."""
 
-from hushfit._data.sources import Table
+from typing import Any
+
 from hushfit._estimators.base import LinearModel
 from hushfit._preprocess.classes import learn_target_type
 from hushfit._schema.columns import Boolean, Categorical
 
 
-def fit_either(classifier: LinearModel, regressor: LinearModel, table: Table) -> LinearModel:
+def fit_either(
+    classifier: LinearModel, regressor: LinearModel, X: Any, y: Any, sample_weight: Any, groups: Any
+) -> LinearModel:
     """Fit one of two estimators that share their privacy arguments, under one charge."""
+    table = regressor._table(X, y, sample_weight, groups)
     plan = regressor._plan(table, None)
     # A declared target settles the choice, so that model's own refusals come before the charge.
     if isinstance(declared := plan.columns[-1], Categorical | Boolean):

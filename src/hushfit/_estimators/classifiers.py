@@ -38,12 +38,18 @@ class LinearClassifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         return self._predictions(self._margins(X))
 
     def _predictions(self, margins: Floats) -> Array:
-        chosen = margins.argmax(axis=1) if margins.shape[1] > 1 else (margins[:, 0] > 0).astype(int)
-        return self.classes_[chosen]  # type: ignore[no-any-return]
+        return self.classes_[_likeliest(margins)]  # type: ignore[no-any-return]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The exact accuracy. It is not private, and no receipt covers it."""
-        return float(super().score(X, y, sample_weight))
+        targets, weights = self._observed(X, y, sample_weight)
+        if isinstance(y, str):
+            return float(np.average(targets == _likeliest(self._margins(X)), weights=weights))
+        return float(super().score(X, targets, weights))
+
+
+def _likeliest(margins: Floats) -> Array:
+    return margins.argmax(axis=1) if margins.shape[1] > 1 else (margins[:, 0] > 0).astype(int)
 
 
 @with_arguments

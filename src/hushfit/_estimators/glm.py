@@ -41,6 +41,7 @@ class PoissonRegressor(LinearArguments, WithIntervals, LinearRegressor):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The exact share of deviance explained. It is not private, and no receipt covers it."""
+        y, sample_weight = self._observed(X, y, sample_weight)
         return float(d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1))
 
     def __sklearn_tags__(self) -> Any:

@@ -56,8 +56,6 @@ class GeometricMedian(PrivacyArguments, PrivateEstimator):
 
 def _numeric_columns(header: Header, schema: Schema) -> list[Column | None]:
     """Every column as a number with no missing-value flag, or ignored."""
-    if header.has_target:
-        raise InputError("a geometric median has no target; leave out --target, or --drop it")
     columns: list[Column | None] = []
     declared = declare(header, schema, None, None)
     for name, kind, column in zip(header.names, header.kinds, declared, strict=True):

@@ -34,7 +34,7 @@ class LinearRegressor(RegressorMixin, LinearModel):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The exact R squared. It is not private, and no receipt covers it."""
-        return float(super().score(X, y, sample_weight))
+        return float(super().score(X, *self._observed(X, y, sample_weight)))
 
 
 @with_arguments

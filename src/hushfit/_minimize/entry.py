@@ -70,7 +70,8 @@ def minimize(
     """
     objective = _objective(resolve_loss(loss), penalty, constraint, fit_intercept)
     privacy = Privacy.checked(epsilon, delta, neighbors, ledger, random_state)
-    method, declared, table = resolve_solver(solver), _schema(schema), training_table(X, y)
+    method, declared = resolve_solver(solver), _schema(schema)
+    table = training_table(X, y, neighbors=privacy.neighbors)
     header, loss, intercept = table.header, objective.loss, bool(fit_intercept)
     if isinstance(loss, GradientLoss):
         loss._rehearse(header.width)

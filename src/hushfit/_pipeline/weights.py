@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
-import pyarrow as pa
 
 from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
 from hushfit._budgeting.histograms import SURE
 from hushfit._core.queries.contributions import HeavyRows, bounded
-from hushfit._data.sources import Table, WeightColumn
+from hushfit._data.sources import Table, WeightColumn, column_names
 from hushfit._schema.columns import Label
 from hushfit._schema.text import normalize_name
 from hushfit._utils import validation
@@ -32,18 +31,19 @@ def table_with_units(
         return make_table()
     # In fit(frame, y, groups=frame["id"]), the identifiers must not stay on as a feature.
     name = getattr(groups, "name", None)
-    twin = name if isinstance(name, str) and name in _column_names(X) else None
+    twin = name if isinstance(name, str) and name in column_names(X) else None
     extras = [extra for extra in (groups, sample_weight, twin) if extra is not None]
-    table = bounded(
-        make_table(extras=extras),
-        person=groups is not None,
-        max_weight=None if sample_weight is None else cap,
-    )
-    return dataclasses.replace(table, set_aside=tuple(e for e in extras if isinstance(e, str)))
+    aside = tuple(extra for extra in extras if isinstance(extra, str))
 
+    def with_units(table: Table) -> Table:
+        weight = None if sample_weight is None else cap
+        table = bounded(table, person=groups is not None, max_weight=weight)
+        if (keys := table.unknown_keys) is not None:
+            widened = keys.with_keys
+            keys = keys._replace(with_keys=lambda found: with_units(widened(found)))
+        return dataclasses.replace(table, set_aside=aside, unknown_keys=keys)
 
-def _column_names(X: Any) -> list[object]:
-    return list(getattr(X, "column_names" if isinstance(X, pa.Table) else "columns", ()))
+    return with_units(make_table(extras=extras))
 
 
 def warn_of_heavy_rows(allocator: BudgetAllocator, weight_column: WeightColumn) -> None:

@@ -1,7 +1,13 @@
 """The public facts of a table: what its column names and dtypes say."""
 
 import dataclasses
-from typing import Literal
+from typing import Literal, TypeVar
+
+from msgspec.structs import replace
+
+from hushfit._schema.columns import Column, Date, Numeric
+
+Described = TypeVar("Described", bound=Column)
 
 # "category" is a categorical dtype. "untyped" is a column of a text file, or of Python objects.
 Kind = Literal["number", "boolean", "date", "text", "category", "untyped"]
@@ -16,6 +22,14 @@ class Dialect:
     decimal: Literal[".", ","] | None = None
     decimal_hint: Literal[".", ","] | None = "."
     day_first: bool | None = None
+
+    def applied_to(self, column: Described) -> Described:
+        """A column of a fitted model, as another table in this dialect spells it."""
+        if isinstance(column, Numeric):
+            return replace(column, decimal=self.decimal or column.decimal or self.decimal_hint)
+        if isinstance(column, Date) and self.day_first is not None:
+            return replace(column, day_first=self.day_first)
+        return column
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.queries import Point, Preconditioner
@@ -16,6 +17,7 @@ from hushfit._ledger import Ledger
 from hushfit._model.model import Model
 from hushfit._pipeline.fit import target_of
 from hushfit._pipeline.weights import table_with_units
+from hushfit._schema.header import Dialect
 from hushfit._schema.layout import Layout, Target
 from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.evaluation._metrics import METRICS, Evaluator
@@ -53,7 +55,7 @@ def evaluate(
         raise InputError("an evaluation needs the true targets; give y")
     relation = fitted.receipt.neighbors if neighbors is None else neighbors
     privacy = Privacy.checked(epsilon, delta, relation, ledger, random_state)
-    make_table = functools.partial(model._matching_table, X, y)
+    make_table = functools.partial(model._matching_table, X, y, neighbors=privacy.neighbors)
     table = table_with_units(make_table, X, groups, sample_weight, max_weight)
     return examine(model, table, privacy, metrics)
 
@@ -88,7 +90,7 @@ def chosen_metrics(metrics: object, suitable: list[str]) -> list[str]:
 
 def examine(estimator: LinearModel, table: Table, privacy: Privacy, metrics: object) -> Evaluation:
     """`table` has the model's columns in their order, and then the target."""
-    model = estimator._model
+    model = _as_saved(estimator._model, table.header.dialect)
     names = chosen_metrics(metrics, suitable_metrics(estimator, len(model.classes or ())))
     if model.receipt.unit == "person" and table.header.unit != "person":
         raise InputError(
@@ -117,6 +119,13 @@ def examine(estimator: LinearModel, table: Table, privacy: Privacy, metrics: obj
             ),
             receipt=curator.receipt(),
         )
+
+
+def _as_saved(model: Model, dialect: Dialect) -> Model:
+    """In the style that the options or the header give this file. The cells have no say."""
+    columns = {name: dialect.applied_to(column) for name, column in model.schema.columns.items()}
+    target = model.schema.target and dialect.applied_to(model.schema.target)
+    return replace(model, schema=replace(model.schema, columns=columns, target=target))
 
 
 def _layout(model: Model, sparse: bool) -> Layout:

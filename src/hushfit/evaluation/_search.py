@@ -60,7 +60,7 @@ def search(
         model: LinearModel = clone(estimator).set_params(**grid[number], **own, ledger=None)
         return model
 
-    table = estimator._table(X, y, sample_weight, groups)
+    table = estimator._table(X, y, sample_weight, groups, learns_keys=False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PrivacyWarning)
         for number in range(len(grid)):

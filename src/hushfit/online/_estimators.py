@@ -113,7 +113,7 @@ class _Online(BaseEstimator):  # type: ignore[misc]
             schema = Schema.load(schema)
         if not (schema is None or isinstance(schema, Schema)):
             raise InputError(f"schema must be a Schema or a TOML file's path, not {schema!r}")
-        table = dense(training_table(X, y))
+        table = dense(training_table(X, y, neighbors=privacy.neighbors))
         columns = declare(table.header, schema or Schema(), self._role, classes)
         file = None if self.state is None else StateFile(self.state)
         return Stream.start(table, columns, settings, privacy, file)
@@ -138,6 +138,10 @@ class _Online(BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         return self._fitted().predict(X)  # type: ignore[no-any-return]
+
+    def _score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The exact score of `model_`. It is not private, and no receipt covers it."""
+        return float(self._fitted().score(X, y, sample_weight))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `model_`, which may be published. It holds nothing to resume from."""
@@ -181,6 +185,8 @@ class OnlineLogisticRegression(ClassifierMixin, _Online):  # type: ignore[misc]
         """One column for each of `classes_`."""
         return self._fitted().predict_proba(X)  # type: ignore[no-any-return]
 
+    score = _Online._score
+
 
 @with_arguments
 class OnlineLinearRegression(RegressorMixin, _Online):  # type: ignore[misc]
@@ -192,6 +198,8 @@ class OnlineLinearRegression(RegressorMixin, _Online):  # type: ignore[misc]
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Learn from one batch of new rows."""
         return self._take(X, y, None)
+
+    score = _Online._score
 
 
 def resume(state: str | os.PathLike[str]) -> OnlineLogisticRegression | OnlineLinearRegression:

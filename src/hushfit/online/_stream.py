@@ -96,7 +96,13 @@ class Stream:
             unused = [name for name, c in model.schema.columns.items() if isinstance(c, Ignore)]
             table = dense(
                 matching_table(
-                    X, model.columns, named=model.named, unused=unused, model=estimator, y=y
+                    X,
+                    model.columns,
+                    named=model.named,
+                    unused=unused,
+                    model=estimator,
+                    y=y,
+                    neighbors=settings.neighbors,
                 )
             )
             # The first batch paid for all, so this stage admits nothing that has a price.

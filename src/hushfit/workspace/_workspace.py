@@ -93,7 +93,8 @@ class Workspace:
         random_state: Any = None,
     ) -> None:
         privacy = Privacy.checked(epsilon, delta, neighbors, ledger, random_state)
-        axes, table, budget = axes_of(domain), training_table(X), (privacy.epsilon, privacy.delta)
+        axes, budget = axes_of(domain), (privacy.epsilon, privacy.delta)
+        table = training_table(X, neighbors=privacy.neighbors)
         header = table.header
         if header.sparse or header.weighted or header.unit != "row":
             raise InputError(

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hushfit._cli.reading import add_reading_options, reading_options, spreadsheet_safe
+from hushfit._cli.reading import add_reading_options, saved_table, spreadsheet_safe
 from hushfit._data.formats import READERS
 from hushfit._data.parsing import UNREADABLE_CELL
 from hushfit._data.readers import ReadOptions, TableFile, open_table
@@ -235,10 +235,11 @@ def test_a_format_is_one_reader_and_one_registry_line(saved, rows_of, monkeypatc
 def test_command_line_options():
     parser = argparse.ArgumentParser()
     add_reading_options(parser)
-    assert reading_options(parser.parse_args([])) == ReadOptions()
+    parser.set_defaults(data="t.csv")
+    assert saved_table(parser.parse_args([])).options == ReadOptions()
     words = ["--delimiter", "tab", "--decimal", "comma", "--column-names", "a,b"]
     expected = ReadOptions(delimiter="\t", decimal=",", column_names=("a", "b"))
-    assert reading_options(parser.parse_args(words)) == expected
+    assert saved_table(parser.parse_args(words)).options == expected
 
 
 def test_only_formulas_are_escaped_for_a_spreadsheet():

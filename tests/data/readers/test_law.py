@@ -30,9 +30,10 @@ from hypothesis import strategies as st
 from openpyxl.xml.constants import ARC_CONTENT_TYPES, SHARED_STRINGS, SHEET_MAIN_NS
 
 from hushfit._cli import fit
-from hushfit._cli.source import table_to_fit
+from hushfit._cli.reading import saved_table
 from hushfit._data.readers import base as table_module
 from hushfit._data.readers import byte_source, delimited, json_lines
+from hushfit._data.sources import training_table
 from hushfit._data.table.identifiers import identities
 from hushfit._schema.layout import ParseOptions
 
@@ -268,7 +269,9 @@ def read(form, rows, neighbors, block=2**20, batch=1000):
         fixed = ["--epsilon", "1", "--out", "unused", "--neighbors", neighbors]
         arguments = PARSER.parse_args([str(path), *fixed, *form.options])
         extras = ["g", "w"] if arguments.person else []
-        table = table_to_fit(arguments, arguments.target, [], extras)
+        table = training_table(
+            saved_table(arguments), arguments.target, extras, neighbors=neighbors, declared=[]
+        )
         width, pieces, found = len(table.header.names) + len(extras), table.open(), []
         for piece in pieces:
             found += zip(*(cells_of(piece, index) for index in range(width)), strict=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from hushfit._data.parsing import Parsed, parse_words
 from hushfit._data.parsing.text import valid_text
 from hushfit._data.readers import ParseIssues, TableFile
+from hushfit._data.sources.saved import SavedTable, opened
 from hushfit._schema.text import CellType
 from hushfit._utils.arrays import Integers
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_LEVELS
@@ -145,8 +147,9 @@ class TableFacts:
     parse_issues: ParseIssues
 
 
-def examine(table: TableFile) -> TableFacts:
+def examine(saved: SavedTable, expect: Sequence[str] = ()) -> TableFacts:
     """One pass over the rows; two for a file whose records name their own columns."""
+    table = opened(saved, expect, private=False)
     if not table.names_are_complete:
         table = table.with_names(_every_key(table))
     if not table.names:

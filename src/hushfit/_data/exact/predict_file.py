@@ -1,7 +1,6 @@
 """Apply a published model to a file, a piece at a time. This is exact, and is no release."""
 
 import collections
-import os
 import warnings
 from collections.abc import Iterator
 
@@ -10,8 +9,9 @@ import numpy as np
 
 from hushfit._data.columns import TextColumn
 from hushfit._data.exact.predict import Scorer
-from hushfit._data.readers import ReadOptions, TableFile, open_table
+from hushfit._data.readers import ReadOptions, TableFile
 from hushfit._data.sources.files import pieces_of
+from hushfit._data.sources.saved import SavedTable, opened
 from hushfit._data.storage.partitions import quietly
 from hushfit._data.table.matching import OTHER, Matcher
 from hushfit._data.table.table import RawBatch
@@ -33,16 +33,15 @@ _TWO_WAYS = {
 
 
 def margins_of_file(
-    model: Model, path: str | os.PathLike[str], options: ReadOptions
+    model: Model, saved: SavedTable, coefficients: Floats, intercepts: Floats
 ) -> Iterator[Floats]:
     """Columns are matched by name, which is checked before this returns."""
     used = [name for name in model.columns if not isinstance(model.schema.columns[name], Ignore)]
-    file = open_table(path, options, expect=used, private=False)
+    file = opened(saved, used, private=False)
     layout = msgspec.structs.replace(model, columns=tuple(used)).layout()
-    coefficients, intercepts = np.array(model.coefficients), np.array(model.intercepts)
 
     def pieces() -> Iterator[Floats]:
-        reader, rows = _Reader(layout, file, options), 0
+        reader, rows = _Reader(layout, file, saved.options), 0
         scorers: dict[tuple[ParseOptions, ...], Scorer] = {}
         for number, cells in enumerate(pieces_of(file, used)):
             readings = quietly(reader.readings_for, cells, number)

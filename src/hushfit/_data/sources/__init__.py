@@ -1,6 +1,16 @@
 """From a frame, array, Dask collection or file to a `Table`. No cell is read before the charge."""
 
-from hushfit._data.sources.memory import matching_table, training_table
+from hushfit._data.sources.memory import column_names, matching_table, training_table
+from hushfit._data.sources.saved import SavedTable, as_saved, read_table
 from hushfit._data.table.table import Table, WeightColumn
 
-__all__ = ["Table", "WeightColumn", "matching_table", "training_table"]
+__all__ = [
+    "SavedTable",
+    "Table",
+    "WeightColumn",
+    "as_saved",
+    "column_names",
+    "matching_table",
+    "read_table",
+    "training_table",
+]

@@ -9,11 +9,14 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import pyarrow as pa
 import scipy.sparse
 
 from hushfit._data.columns import RawColumn
 from hushfit._data.sources.dask_tables import dask_series, dask_table, is_dask
+from hushfit._data.sources.file_columns import matching_file, training_file
 from hushfit._data.sources.frames import Frame, frame_of, series_of, sparse_rows
+from hushfit._data.sources.saved import as_saved
 from hushfit._data.sources.series import Series
 from hushfit._data.storage.partitions import InMemory, row_ranges
 from hushfit._data.table.table import RawBatch, Table
@@ -22,14 +25,33 @@ from hushfit._schema.names import match_column, match_columns
 from hushfit.exceptions import InputError
 
 
-def training_table(X: Any, y: Any = None, extras: Sequence[Any] = ()) -> Table:
-    """A `Table`, such as the command line makes from a file, holds its target already."""
+def training_table(
+    X: Any,
+    y: Any = None,
+    extras: Sequence[Any] = (),
+    *,
+    neighbors: str = "replace",
+    declared: Sequence[str] | None = None,
+) -> Table:
+    """`y` is cells or a column's name, as an extra is. A `Table` holds its target already.
+
+    `neighbors` decides whether a file's blank records are rows; the default is safe for both.
+    A caller that can learn the keys of JSON Lines gives the names that its schema has `declared`.
+    """
     if isinstance(X, Table):
         return X
+    if saved := as_saved(X):
+        return training_file(saved, y, extras, neighbors, declared)
     if is_dask(X):
         return dask_table(training_table, X, y, extras)
-    frame, beside = _with_extras(frame_of(X), extras)
-    return _table_of(frame, y, beside)
+    return _table_of(*_set_apart(frame_of(X), y, extras))
+
+
+def column_names(X: Any) -> list[object]:
+    """Of a frame in memory or in Dask."""
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        return list(X.schema.names)
+    return list(getattr(getattr(X, "dtype", None), "names", None) or getattr(X, "columns", ()))
 
 
 def matching_table(
@@ -41,8 +63,11 @@ def matching_table(
     model: str,
     y: Any = None,
     extras: Sequence[Any] = (),
+    neighbors: str = "replace",
 ) -> Table:
     """The columns that a model was fitted on, in its order: by name if both sides have names."""
+    if saved := as_saved(X):
+        return matching_file(saved, columns, unused, y, extras, neighbors)
     assemble = functools.partial(_matching, columns, named, frozenset(unused), model)
     return dask_table(assemble, X, y, extras) if is_dask(X) else assemble(X, y, extras)
 
@@ -58,7 +83,7 @@ def _matching(
 ) -> Table:
     # A prediction is no release, so there a list of the wrong width can be refused.
     whole = frame_of(X, None if y is None else len(columns))
-    frame, beside = _with_extras(whole, extras)
+    frame, target, beside = _set_apart(whole, y, extras)
     if named and frame.named:
         by_name = dict(zip(whole.names, whole.series, strict=True))
         # A column that the model ignores may be absent; any other stands in for it.
@@ -69,7 +94,7 @@ def _matching(
             f"X has {len(frame.series)} features, but {model} is expecting {len(columns)} features "
             "as input"
         )
-    return _table_of(frame, y, beside)
+    return _table_of(frame, target, beside)
 
 
 def _series(data: Any, role: str) -> Series:
@@ -78,27 +103,34 @@ def _series(data: Any, role: str) -> Series:
     return dask_series(data, role) if is_dask(data) else series_of(data, role)
 
 
-def _with_extras(frame: Frame, extras: Sequence[Any]) -> tuple[Frame, list[Series]]:
-    """The features, less the columns that extras name, and the extras."""
-    beside, taken = [], set()
-    for extra in extras:
-        if not isinstance(extra, str):
-            beside.append(_series(extra, "groups or weights"))
-            continue
+def _set_apart(
+    frame: Frame, y: Any, extras: Sequence[Any]
+) -> tuple[Frame, list[Series], list[Series]]:
+    """The features, less the columns that are named for other roles; any target; and the extras."""
+    taken: set[int] = set()
+
+    def column(given: Any, role: str) -> Series:
+        if not isinstance(given, str):
+            return _series(given, role)
         if not frame.named:
-            raise InputError(f"X has no column names; in place of {extra!r}, pass one value a row")
-        position = frame.names.index(match_column(extra, frame.names))
-        beside.append(frame.series[position])
+            raise InputError(f"X has no column names; in place of {given!r}, pass one value a row")
+        position = frame.names.index(match_column(given, frame.names))
+        if role == "y" and position in taken:
+            raise InputError("the target, groups and sample_weight must be different columns")
         taken.add(position)
+        return frame.series[position]
+
+    beside = [column(extra, "groups or weights") for extra in extras]
+    target = [] if y is None else [column(y, "y")]
     if len(taken) == len(frame.series):
-        raise InputError("X has no column to fit on besides its groups and weights; add one")
-    if taken:
-        frame = Frame([s for k, s in enumerate(frame.series) if k not in taken], frame.rows)
-    return frame, beside
+        raise InputError(
+            "X has no column to fit on besides its target, groups and weights; add one"
+        )
+    kept = [series for k, series in enumerate(frame.series) if k not in taken]
+    return Frame(kept, frame.rows) if taken else frame, target, beside
 
 
-def _table_of(features: Frame, y: Any, extras: Sequence[Series]) -> Table:
-    target = [] if y is None else [_series(y, "y")]
+def _table_of(features: Frame, target: Sequence[Series], extras: Sequence[Series]) -> Table:
     if any(column.rows != features.rows for column in target):
         raise InputError("X and y have inconsistent numbers of samples; give one y for each row")
     if any(column.rows != features.rows for column in extras):
