@@ -2,7 +2,7 @@
 
 
 class HushfitError(Exception):
-    """Base of every deliberate error. The message is one line with the cause and the mend."""
+    """The base of every deliberate error. The message is one line with the cause and the fix."""
 
 
 class InputError(HushfitError, ValueError):

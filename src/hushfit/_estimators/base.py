@@ -179,9 +179,24 @@ class LinearModel(PrivateEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Spend (epsilon, delta) on a model. Every call spends it again.
 
-        `groups` says whose each row is, and makes the guarantee cover whole people.
-        `sample_weight` is cut down to `max_weight`. Either, and `y`, may be the name of a column
-        of X. X may be a path, or what `read_table` returns.
+        Parameters
+        ----------
+        X
+            A path, the result of `read_table`, a frame, an array, a list of rows or a sparse
+            matrix.
+        y
+            The targets, or the name of their column in X.
+        sample_weight
+            Weights, or the name of their column. They are capped at `max_weight`.
+        groups
+            Whose each row is, or the name of such a column. The guarantee then covers whole people.
+
+        Raises
+        ------
+        InputError
+            If the call, or the table as a whole, is wrong. No single cell causes it.
+        BudgetExceeded
+            If the ledger has too little left. Nothing is then charged.
         """
         if y is None and not isinstance(X, Table):
             raise InputError(

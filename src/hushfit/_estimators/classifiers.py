@@ -31,10 +31,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         return super()._adopt(model)
 
     def decision_function(self, X: Any) -> Floats:
+        """The margin of each row, or one for each class if there are over two."""
         margins = self._margins(X)
         return margins[:, 0] if margins.shape[1] == 1 else margins
 
     def predict(self, X: Any) -> Array:
+        """The most likely label of each row. It is exact, and so as sensitive as X."""
         return self._predictions(self._margins(X))
 
     def _predictions(self, margins: Floats) -> Array:
@@ -54,12 +56,41 @@ def _likeliest(margins: Floats) -> Array:
 
 @with_arguments
 class LogisticRegression(LinearArguments, WithIntervals, LinearClassifier):
-    """Differentially private logistic regression, binary or multinomial, on a raw table.
+    """Differentially private logistic regression on a raw table.
 
-    `C` is the inverse strength of an L2 penalty on standardised columns, as in scikit-learn
-    after scaling. `classes` lists the labels; if left out they are learned, at a charge.
-    `intervals` fits with no penalty, for `summary`. The other arguments are shared by all
-    estimators: see docs/guide/estimators.md.
+    It minimises the mean log loss + ‖w‖² / (2 C n), for n rows and the coefficients w of
+    standardised columns. With over two classes it is multinomial.
+
+    Parameters
+    ----------
+    C : float, default 1.0
+        The inverse strength of the penalty.
+    classes : sequence, optional
+        The public labels, in the order of `classes_`. Rows with another label are left out. By
+        default the labels are learned, at a charge.
+    class_weight : "balanced" or dict, optional
+        Weights from the noisy class sizes, or by label, with 1 for labels that are not listed.
+    intervals : bool, default False
+        Fit for inference, with no penalty, so that `summary` gives standard errors.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, as declared or else sorted.
+
+    Notes
+    -----
+    The privacy arguments (`epsilon`, `delta` and the rest) and the other fitted attributes are
+    those of [`LinearRegression`][hushfit.LinearRegression].
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hushfit as hf
+    >>> X = np.random.default_rng(0).normal(size=(2000, 3))
+    >>> model = hf.LogisticRegression(epsilon=1.0, classes=[False, True]).fit(X, X[:, 0] > 0)
+    >>> model.predict([[3, 0, 0], [-3, 0, 0]]).tolist()
+    [True, False]
     """
 
     C: float = 1.0
@@ -74,7 +105,7 @@ class LogisticRegression(LinearArguments, WithIntervals, LinearClassifier):
         return Objective(loss, L2(1 / (validation.positive("C", self.C) * rows)))
 
     def predict_proba(self, X: Any) -> Floats:
-        """One column for each of `classes_`."""
+        """The probability of each of `classes_`, in one column each."""
         return self._probabilities(self._margins(X))
 
     def _probabilities(self, margins: Floats) -> Floats:
@@ -83,6 +114,7 @@ class LogisticRegression(LinearArguments, WithIntervals, LinearClassifier):
         return softmax(margins, axis=1)  # type: ignore[no-any-return]
 
     def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
         margins = self._margins(X)
         if margins.shape[1] == 1:
             margins = np.hstack([np.zeros_like(margins), margins])

@@ -38,7 +38,12 @@ class WithIntervals(LinearModel):
     def summary(self, alpha: float = 0.05) -> Summary:
         """Coefficients with standard errors and intervals, after a fit with `intervals=True`.
 
-        It reads no rows and costs nothing more. See docs/guide/intervals.md.
+        It reads no rows and costs nothing more.
+
+        Parameters
+        ----------
+        alpha
+            The intervals have the level 1 - alpha.
         """
         check_is_fitted(self)
         return summary_of(self._model, alpha)

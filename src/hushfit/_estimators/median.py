@@ -30,8 +30,28 @@ from hushfit.solvers._registry import resolve_solver
 class GeometricMedian(PrivacyArguments, PrivateEstimator):
     """The differentially private point with the least mean Euclidean distance to the rows.
 
-    Distance is taken in the columns' own units. The result is `location_`, whose entries are
-    named by `location_names_`. All estimators share the arguments: see docs/guide/estimators.md.
+    Distance is measured in the columns' own units.
+
+    Attributes
+    ----------
+    location_ : ndarray
+        The median.
+    location_names_ : ndarray
+        A name for each of its entries.
+
+    Notes
+    -----
+    It takes the privacy arguments of [`LinearRegression`][hushfit.LinearRegression], and has its
+    `schema_` and `receipt_`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hushfit as hf
+    >>> X = np.random.default_rng(0).normal(size=(2000, 3))
+    >>> model = hf.GeometricMedian(epsilon=1.0).fit(X)
+    >>> model.location_.shape
+    (3,)
     """
 
     @keeps_result

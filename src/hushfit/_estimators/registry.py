@@ -37,7 +37,23 @@ def estimator_named(name: str) -> type[PrivateEstimator]:
 
 
 def load(path: str | os.PathLike[str]) -> PrivateEstimator:
-    """The estimator that `save` or `hushfit fit` wrote. Loading runs no code from the file."""
+    """Read a model file. Loading runs no code from the file.
+
+    Parameters
+    ----------
+    path
+        A file that `save` or `hushfit fit` wrote.
+
+    Returns
+    -------
+    estimator
+        The fitted estimator, with its receipt.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is damaged, of another kind, or from a newer release.
+    """
     model = read_model(path)
     kind = {kind.__name__: kind for kind in ESTIMATORS.values()}.get(model.estimator)
     if kind is None:

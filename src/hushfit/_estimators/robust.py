@@ -16,12 +16,24 @@ from hushfit.penalties import L1, L2
 
 @with_arguments
 class HuberRegressor(LinearArguments, LinearRegressor):
-    """Differentially private regression with the Huber loss.
+    """Differentially private regression with the Huber loss, which resists outliers in the target.
 
-    A residual beyond `threshold` spreads of the target counts linearly. (scikit-learn calls its
-    threshold `epsilon`, which here is the budget.) `alpha` weighs an L2 penalty on standardised
-    columns, as in scikit-learn after scaling. The other arguments are shared by all estimators:
-    see docs/guide/estimators.md.
+    The objective is scikit-learn's, except that the scale of the residuals is not estimated. It is
+    fixed at the target's spread: as declared, or else learned, from noisy quartiles where the tails
+    are heavy.
+
+    Parameters
+    ----------
+    threshold : float, default 1.35
+        A residual beyond this many spreads counts linearly. Lower it if the residuals are far
+        smaller than the target's spread. scikit-learn calls it `epsilon`, which here is the budget.
+    alpha : float, default 1e-4
+        The strength of an L2 penalty on the coefficients of standardised columns.
+
+    Notes
+    -----
+    The privacy arguments (`epsilon`, `delta` and the rest) and the other fitted attributes are
+    those of [`LinearRegression`][hushfit.LinearRegression].
     """
 
     threshold: float = 1.35
@@ -45,9 +57,19 @@ class HuberRegressor(LinearArguments, LinearRegressor):
 class QuantileRegressor(LinearArguments, LinearRegressor):
     """Differentially private regression of one quantile of the target.
 
-    `alpha` weighs the absolute coefficients of standardised columns against the mean pinball
-    loss, as in scikit-learn after scaling. The other arguments are shared by all estimators: see
-    docs/guide/estimators.md.
+    It minimises the mean pinball loss + alpha ‖w‖₁, for the coefficients w of standardised columns.
+
+    Parameters
+    ----------
+    quantile : float, default 0.5
+        The quantile to predict, between 0 and 1.
+    alpha : float, default 0.0
+        The strength of the penalty. Unlike in scikit-learn, there is none by default.
+
+    Notes
+    -----
+    The privacy arguments (`epsilon`, `delta` and the rest) and the other fitted attributes are
+    those of [`LinearRegression`][hushfit.LinearRegression].
     """
 
     quantile: float = 0.5

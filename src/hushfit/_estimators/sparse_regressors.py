@@ -26,10 +26,28 @@ def _strengths(alpha: object, rows: float, target_spread: float) -> tuple[float,
 class Lasso(LinearArguments, LinearRegressor):
     """Differentially private least squares with an L1 penalty.
 
-    `alpha` weighs the absolute coefficients of standardised columns against half the mean
-    squared error, as in scikit-learn after scaling. "auto" is half the target's spread over the
-    root of the row count, both noisy. The other arguments are shared by all estimators: see
-    docs/guide/estimators.md.
+    It minimises half the mean squared error + alpha ‖w‖₁, for the coefficients w of standardised
+    columns.
+
+    Parameters
+    ----------
+    alpha : float or "auto", default "auto"
+        The strength of the penalty. "auto" is half the target's spread over the square root of the
+        row count, both noisy.
+
+    Notes
+    -----
+    The privacy arguments (`epsilon`, `delta` and the rest) and the other fitted attributes are
+    those of [`LinearRegression`][hushfit.LinearRegression].
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hushfit as hf
+    >>> X = np.random.default_rng(0).normal(size=(2000, 3))
+    >>> model = hf.Lasso(alpha=0.1).fit(X, X[:, 0])
+    >>> model.coef_.shape
+    (3,)
     """
 
     alpha: float | Literal["auto"] = "auto"
@@ -42,8 +60,20 @@ class Lasso(LinearArguments, LinearRegressor):
 class ElasticNet(LinearArguments, LinearRegressor):
     """Differentially private least squares with L1 and L2 penalties.
 
-    `alpha` is as in `Lasso`, and `l1_ratio` is the share of it that goes to the L1 part. The
-    other arguments are shared by all estimators: see docs/guide/estimators.md.
+    It minimises half the mean squared error + alpha (l1_ratio ‖w‖₁ + (1 - l1_ratio) ‖w‖² / 2), for
+    the coefficients w of standardised columns.
+
+    Parameters
+    ----------
+    alpha : float or "auto", default "auto"
+        The strength of the penalty, as in `Lasso`.
+    l1_ratio : float, default 0.5
+        The share of it that goes to the L1 term.
+
+    Notes
+    -----
+    The privacy arguments (`epsilon`, `delta` and the rest) and the other fitted attributes are
+    those of [`LinearRegression`][hushfit.LinearRegression].
     """
 
     alpha: float | Literal["auto"] = "auto"

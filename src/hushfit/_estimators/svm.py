@@ -21,10 +21,32 @@ _PENALTIES: dict[str, type[L1 | L2]] = {"l2": L2, "l1": L1}
 class LinearSVC(LinearArguments, LinearClassifier):
     """A differentially private linear support vector classifier, one class against the rest.
 
-    `C` is the inverse strength of the `penalty` ("l2" or "l1") on standardised columns, as in
-    scikit-learn after scaling. `loss` is "hinge", or "smoothed_hinge" for a solver that needs a
-    smooth one. `classes` lists the labels; if left out they are learned, at a charge. The other
-    arguments are shared by all estimators: see docs/guide/estimators.md.
+    It minimises the mean hinge loss + ‖w‖² / (2 C n), or + ‖w‖₁ / (C n), for n rows and the
+    coefficients w of standardised columns.
+
+    Parameters
+    ----------
+    C : float, default 1.0
+        The inverse strength of the penalty.
+    loss : str, default "hinge"
+        Or "smoothed_hinge", for a solver that needs a smooth loss. There is no squared hinge.
+    penalty : str, default "l2"
+        Or "l1".
+    classes : sequence, optional
+        The public labels, in the order of `classes_`. Rows with another label are left out. By
+        default the labels are learned, at a charge.
+    class_weight : "balanced" or dict, optional
+        Weights from the noisy class sizes, or by label, with 1 for labels that are not listed.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, as declared or else sorted.
+
+    Notes
+    -----
+    The privacy arguments (`epsilon`, `delta` and the rest) and the other fitted attributes are
+    those of [`LinearRegression`][hushfit.LinearRegression].
     """
 
     C: float = 1.0

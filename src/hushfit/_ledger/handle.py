@@ -32,6 +32,13 @@ class Ledger:
         How charges add up, fixed at creation. "sum" adds epsilons and deltas, and nothing else.
         "auto", the default, also composes Gaussian fits as such, so that far more of them fit.
         "gaussian" gives those a little more room, and other kinds of charge a little less.
+
+    Examples
+    --------
+    >>> import hushfit as hf
+    >>> ledger = hf.Ledger("survey.db", epsilon=2.0, delta=1e-5, rule="sum")
+    >>> ledger.fits_left(epsilon=0.5)
+    4
     """
 
     def __init__(
@@ -120,11 +127,24 @@ class Ledger:
         mu: float | None = None,
         extra_delta: float = 0.0,
     ) -> None:
-        """Put a release on disk before it is computed, or raise `BudgetExceeded`. No refunds.
+        """Record a release before it is computed. There are no refunds.
 
-        The caller vouches that the release is (epsilon, delta)-DP for `neighbors` and `unit` ("row"
-        or "person") and, if `mu` is given, also dominated by mu-GDP composed with a
-        (0, extra_delta) step. The first charge fixes `neighbors` and `unit` for the ledger.
+        Parameters
+        ----------
+        epsilon, delta
+            The guarantee of the release, for which the caller vouches.
+        neighbors, unit
+            Its neighbour relation, and "row" or "person". The first charge fixes both.
+        purpose
+            A description to show in the summary.
+        mu, extra_delta
+            If `mu` is given, the caller also vouches that the release is dominated by mu-GDP
+            composed with a (0, extra_delta) step. It then counts as a Gaussian charge.
+
+        Raises
+        ------
+        BudgetExceeded
+            If the release does not fit. Nothing is then charged.
         """
         if unit not in ("row", "person"):
             raise InputError(f"unit must be 'row' or 'person', not {unit!r}")

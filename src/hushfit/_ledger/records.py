@@ -12,7 +12,13 @@ NAMING_SHARE = 1 / 8
 
 
 class Budget(NamedTuple):
-    """An amount of (epsilon, delta)."""
+    """An amount of privacy, as a ledger's `budget`, `spent` and `left` give it.
+
+    Attributes
+    ----------
+    epsilon, delta : float
+        The two parameters of differential privacy.
+    """
 
     epsilon: float
     delta: float
@@ -60,7 +66,15 @@ class Price(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One charge. `time` is in UTC, as ISO 8601; the rest are the arguments of `Ledger.charge`."""
+    """One charge to a ledger, as `Ledger.entries` gives it.
+
+    Attributes
+    ----------
+    time : str
+        When it was made, in UTC, as ISO 8601.
+    epsilon, delta, mu, extra_delta, neighbors, unit, purpose
+        The arguments of `Ledger.charge`.
+    """
 
     time: str
     epsilon: float

@@ -30,10 +30,19 @@ from hushfit.solvers._registry import resolve_solver
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Solution:
-    """Released weights, and the receipt that covers every field.
+    """The result of `minimize`.
 
-    `weights` has one entry for each column, in one row for each margin if there are several.
-    `intercept` is zero unless one was fitted. `schema` has the bounds that cells were clamped to.
+    Attributes
+    ----------
+    weights : ndarray
+        A point of the constraint set, with one entry for each column, in one row for each margin if
+        there are several.
+    intercept : float or ndarray
+        Zero unless one was fitted.
+    receipt : Receipt
+        The guarantee, which covers every field.
+    schema : Schema
+        The bounds to which cells were clamped.
     """
 
     weights: Floats
@@ -63,10 +72,53 @@ def minimize(
 ) -> Solution:
     """Privately minimise the mean loss plus the penalty over the constraint set.
 
-    The set and the penalty apply to the weights of the columns as they are given. `bounds` is a
-    public (lower, upper) for every cell of X; without it or a `schema`, bounds are learned at a
-    charge. Binary labels are 0 and 1, or -1 and 1, unless `classes` lists them. See
-    docs/advanced/minimize.md.
+    Parameters
+    ----------
+    loss
+        A name or an object from `hushfit.losses`, or a loss of your own.
+    X, y
+        An array, sparse matrix or frame of numbers, in memory or on Dask, and its targets. The
+        distance loss has no `y`.
+    constraint, penalty
+        They apply to the weights of the columns as you give them. A matrix of weights counts as one
+        long vector.
+    solver
+        A name or an object from `hushfit.solvers`.
+    epsilon, delta, neighbors, ledger, random_state
+        As for the estimators. Every call spends the budget again.
+    fit_intercept
+        Add an intercept, which is not penalised. With a constraint, append a column of ones
+        instead.
+    bounds
+        A public (lower, upper) for every cell of X. Cells are stored to about 1 part in 32,000 of
+        their bounds, so keep these within a few times the range of the data.
+    classes
+        The labels in order. By default they are 0 and 1 (or -1 and 1), or 0 to k - 1 for
+        `Multinomial(k)`.
+    schema
+        Bounds for each column and the target. What is not declared is learned, at a charge.
+
+    Returns
+    -------
+    Solution
+        The weights and their receipt.
+
+    Notes
+    -----
+    The solver rescales features and target to about unit size, and converts the weights back. With
+    a constraint or a penalty all columns share one scale, so rescale columns of very different
+    sizes by public figures first. If the solver has an option with units, such as `clip`,
+    `step_size` or `radius`, nothing is rescaled, though `fit_intercept` still centres the columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hushfit as hf
+    >>> X = np.random.default_rng(0).uniform(-1, 1, (2000, 3))
+    >>> ball = hf.constraints.L2Ball(1)
+    >>> solution = hf.minimize("squared", X, X[:, 0], constraint=ball, bounds=(-1, 1))
+    >>> ball.contains(solution.weights)
+    True
     """
     objective = _objective(resolve_loss(loss), penalty, constraint, fit_intercept)
     privacy = Privacy.checked(epsilon, delta, neighbors, ledger, random_state)

@@ -8,7 +8,27 @@ from hushfit.accounting import Event
 
 
 class Release(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`count` uses of one mechanism. `noise` is its scale, in the units of `sensitivity`."""
+    """One line of a receipt: one or more uses of a mechanism.
+
+    Attributes
+    ----------
+    purpose : str
+        What was measured.
+    mechanism : str
+        How it was made private.
+    sensitivity : float
+        The most that one row or person can move the exact value.
+    noise : float
+        The scale of the noise, in the same units.
+    event : Event
+        What the accountant is given for one use.
+    count : int
+        The number of uses.
+    real_arithmetic_only : bool
+        Whether the proof treats floating-point numbers as real numbers.
+    note : str
+        A remark for the reader.
+    """
 
     purpose: str
     mechanism: str
@@ -21,13 +41,20 @@ class Release(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 
 class Stage(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A part of the budget, set aside before any row was read. Stages add up plainly.
+    """A part of the budget, set aside before any row was read. The budgets of stages add up.
 
-    Within a "gaussian" or "pure" stage each release may be sized after seeing the earlier ones.
-    The releases of a "planned" stage were all priced before its first one ran.
-
-    With `mean_runs`, the releases are those of the best run of a search, and the stage pays for
-    all its runs, whose secret number is geometric with this mean.
+    Attributes
+    ----------
+    rule : str
+        How its releases compose. In a "gaussian" or "pure" stage each may be sized after seeing the
+        earlier ones. Those of a "planned" stage were all fixed before the first one ran.
+    epsilon, delta : float
+        The stage's budget.
+    releases : tuple of Release
+        Its lines.
+    mean_runs : int or None
+        After a search, the mean of the secret, geometric number of runs. The lines are then those
+        of the best run, and the stage pays for all runs.
     """
 
     rule: Literal["gaussian", "pure", "planned"]

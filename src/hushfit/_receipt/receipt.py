@@ -14,7 +14,21 @@ from hushfit._utils.validation import Neighbors
 class Receipt(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The (epsilon, delta) guarantee of a result, with every release behind it.
 
-    `count` is the number of releases, tallied as they ran, so that a lost line shows.
+    Attributes
+    ----------
+    epsilon, delta : float
+        The guarantee.
+    neighbors : str
+        The neighbour relation, "add_remove" or "replace".
+    unit : str
+        What is protected, "row" or "person".
+    seeded : bool
+        Whether the noise came from a seed. If so, do not publish the result.
+    count : int or None
+        The number of releases, counted as they ran, so that a lost line shows. It is None only in
+        the local model.
+    stages : tuple of Stage
+        The parts into which the budget was divided.
     """
 
     epsilon: float
@@ -27,6 +41,7 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     @property
     def releases(self) -> tuple[Release, ...]:
+        """The lines of all stages, in order."""
         return tuple(release for stage in self.stages for release in stage.releases)
 
     def sentence(self) -> str:

@@ -18,10 +18,25 @@ NOTE = "Errors count sampling and privacy noise. 'noise' is privacy's share of t
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Summary:
-    """Coefficients in the columns' own units, the intercept first, named as in statsmodels.
+    """Coefficients with standard errors, under statsmodels' names. Print it for a table.
 
-    In `bse`, zero marks a coefficient that is fixed, such as a reference level's, and infinity one
-    that the rows do not determine at this budget.
+    Attributes
+    ----------
+    title : str
+        What was fitted.
+    names : tuple of str
+        The name of each coefficient, the intercept first.
+    params : ndarray
+        The coefficients, in the columns' own units.
+    bse : ndarray
+        Their standard errors. Zero marks a fixed coefficient, such as a reference level's, and
+        infinity one that the rows do not determine at this budget.
+    noise_shares : ndarray
+        The share of each variance that is privacy noise.
+    alpha : float
+        The printed intervals have the level 1 - alpha.
+    receipt : Receipt
+        The guarantee.
     """
 
     title: str
@@ -35,11 +50,12 @@ class Summary:
 
     @property
     def tvalues(self) -> Floats:
-        """Each coefficient over its standard error, to be compared with the normal law."""
+        """Each coefficient over its standard error, to be compared with a standard normal."""
         return self.params / np.where(self.bse > 0, self.bse, np.nan)
 
     @property
     def pvalues(self) -> Floats:
+        """Two-sided p-values for a coefficient of zero, from the normal distribution."""
         return np.asarray(2 * ndtr(-np.abs(self.tvalues)))
 
     def conf_int(self, alpha: float | None = None) -> Floats:
@@ -48,7 +64,7 @@ class Summary:
         return np.column_stack([self.params - reach, self.params + reach])
 
     def cov_params(self) -> Floats:
-        """NaN in the row and column of a coefficient that is not determined."""
+        """The covariance matrix, with NaN in the row and column of an undetermined coefficient."""
         errors = np.where(np.isfinite(self.bse), self.bse, np.nan)
         return np.asarray(self._correlations * np.outer(errors, errors))
 

@@ -29,10 +29,24 @@ class _Column(
 
 
 class Numeric(_Column, frozen=True, tag="numeric"):
-    """A number, clamped to [lower, upper]. A cell that holds none is read as `mean`.
+    """A numeric column, which gets one coefficient. Any field left at None is learned.
 
-    `mean` and `spread` standardise the column; rough values do. `missing` gives empty cells a
-    coefficient of their own. `decimal` settles how text such as 1,234 is read.
+    Parameters
+    ----------
+    lower, upper : float, optional
+        Finite bounds, to which cells are clamped in fitting and predicting. A regression's target
+        is clamped only to declared bounds.
+    mean, spread : float, optional
+        They standardise the column, and rough values will do. A cell that holds no number is read
+        as `mean`.
+    missing : bool, optional
+        Whether empty cells get a coefficient of their own.
+    decimal : "." or ",", optional
+        The decimal mark of numbers in text.
+
+    Notes
+    -----
+    A column of a sparse matrix needs bounds that include zero, and takes no `mean` or `missing`.
     """
 
     lower: float | None = None
@@ -44,7 +58,19 @@ class Numeric(_Column, frozen=True, tag="numeric"):
 
 
 class Date(_Column, frozen=True, tag="date"):
-    """A moment, modelled as days since 1970-01-01 UTC. Bounds are dates, or such day counts."""
+    """A date or time, modelled as days since 1970-01-01 UTC. Any field left at None is learned.
+
+    Parameters
+    ----------
+    lower, upper, mean : date or float, optional
+        As in `Numeric`, given as dates or as day counts.
+    spread : float, optional
+        The rough standard deviation, in days.
+    missing : bool, optional
+        Whether empty cells get a coefficient of their own.
+    day_first : bool, optional
+        Whether 01/02/2024 is in February.
+    """
 
     lower: datetime.date | float | None = None
     upper: datetime.date | float | None = None
@@ -55,21 +81,44 @@ class Date(_Column, frozen=True, tag="date"):
 
 
 class Boolean(_Column, frozen=True, tag="boolean"):
-    """True or false, modelled as 1 or 0. `mean` is the rough share of true cells."""
+    """A true or false column, modelled as 1 or 0. Any field left at None is learned.
+
+    Parameters
+    ----------
+    mean : float, optional
+        The rough share of true cells.
+    missing : bool, optional
+        Whether empty cells get a coefficient of their own.
+    """
 
     mean: float | None = None
     missing: bool | None = None
 
 
 class Categorical(_Column, frozen=True, tag="categorical"):
-    """One coefficient for each of `levels`. Every other cell shares the coefficient zero."""
+    """A column with one coefficient for each level. Any field left at None is learned.
+
+    Parameters
+    ----------
+    levels : sequence, optional
+        Texts, numbers or booleans. All other cells share the coefficient zero. The levels of a
+        target are a classifier's classes, unless `classes` overrides them.
+    missing : bool, optional
+        Whether empty cells get a coefficient of their own.
+
+    Notes
+    -----
+    A cell takes the level with its exact spelling. Failing that, case, padding and Unicode form are
+    ignored, and then values are compared to 15 digits, so "1.0" matches 1. Where the levels are yes
+    and no, "Y", "true" and 1 all match yes.
+    """
 
     levels: tuple[Label, ...] | None = None
     missing: bool | None = None
 
 
 class Ignore(_Column, frozen=True, tag="ignore"):
-    """A column that is never read, such as an identifier."""
+    """A column that is never read, such as an identifier. It may be absent when predicting."""
 
 
 Column = Numeric | Date | Boolean | Categorical | Ignore

@@ -19,8 +19,21 @@ _MOST_ROWS = 2**53
 class Schema(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Declared facts about some or all columns. They are public: never copy them from the rows.
 
-    `columns` maps a name, or the position in an array, to its description. `target` describes
-    the target, and `rows` is a rough row count that is public already.
+    Parameters
+    ----------
+    columns : mapping, optional
+        A description for each column name, or position in an array. Names match despite case and
+        padding, and one that the table lacks is refused.
+    target : column description, optional
+        The description of the target.
+    rows : int, optional
+        A rough row count that is public already.
+
+    Examples
+    --------
+    >>> import hushfit as hf
+    >>> schema = hf.Schema({"age": hf.Numeric(0, 100), "name": hf.Ignore()}, rows=5000)
+    >>> model = hf.LinearRegression(schema=schema)
     """
 
     columns: Mapping[Any, Column] = {}

@@ -1,4 +1,9 @@
-"""Privacy accounting with no data at hand: divergences, events, an accountant and calibration."""
+"""Privacy accounting with no data at hand: divergences, events, an accountant and calibration.
+
+An event is a frozen record of what ran. `msgspec.json` writes one, and reads it back with
+`type=Event`. A noise multiplier is always the noise scale divided by the bound on one record's
+contribution. The sensitivity is that bound under add/remove, and twice that bound under replace.
+"""
 
 from hushfit.accounting._accountant import Accountant
 from hushfit.accounting._calibrate import calibrate

@@ -45,10 +45,43 @@ class Pricing:
 
 
 class Accountant:
-    """Prices a list of events under one neighbour relation.
+    """Computes the privacy cost of a list of events under one neighbour relation.
 
     Each step may depend on earlier results, but the list itself must be fixed in advance. For
     budgets that are chosen as results come in, use a `hushfit.Ledger`.
+
+    Parameters
+    ----------
+    neighbors
+        "add_remove" or "replace". An event that is not valid under it is refused.
+
+    Notes
+    -----
+    Every figure bounds the hockey-stick divergence for every ordered pair of neighbours. The deltas
+    of `ApproximateDP` events are set aside first. The answer is then the least among the methods
+    that apply, or infinity if none proves a finite epsilon.
+
+    - "basic" adds the epsilons of pure steps and at most one other. The sum is rounded once, so ten
+      steps of 0.1 cost 1.
+    - "advanced" applies Azuma's inequality to pure steps.
+    - "optimal" is exact for up to 10^8 steps of randomised response with one epsilon.
+    - "gaussian" adds the squares of mu of Gaussian-DP steps, which is exact.
+    - "direct" uses the curve of a single step.
+    - "renyi" adds Renyi divergences, and applies to everything.
+    - "pld" convolves the privacy loss distributions of up to 10^11 steps by FFT, on about two
+      million points at most. It charges truncated mass and round-off to delta, and tilts the
+      distribution to keep that charge small. It resolves deltas down to about 1e-20, and its last
+      digits can differ between machines.
+
+    Bounds round up, except that plain sums and the ratio of sensitivity to noise round to the
+    nearest float.
+
+    Examples
+    --------
+    >>> from hushfit import accounting as acc
+    >>> accountant = acc.Accountant().add(acc.Repeated(acc.PureDP(0.1), 10))
+    >>> accountant.epsilon(delta=0)
+    1.0
     """
 
     def __init__(self, neighbors: Neighbors = "add_remove") -> None:
@@ -67,10 +100,12 @@ class Accountant:
 
     @property
     def neighbors(self) -> Neighbors:
+        """The neighbour relation under which costs are computed."""
         return self._neighbors
 
     @property
     def events(self) -> tuple[Event, ...]:
+        """The events that were added, in order."""
         return tuple(self._events)
 
     def add(self, event: Event) -> Self:

@@ -25,10 +25,19 @@ def calibrate(
     delta: float,
     neighbors: Neighbors = "add_remove",
 ) -> float:
-    """The least noise at which `make_event(noise)` is (epsilon, delta)-DP.
+    """Find the least noise that meets a privacy target.
 
-    More noise must not cost more. The result is a value that was priced and found within the
-    target, so an `Accountant` given the same event agrees exactly.
+    Parameters
+    ----------
+    make_event
+        A function from a noise level to an event. More noise must not cost more.
+    epsilon, delta, neighbors
+        The target.
+
+    Returns
+    -------
+    float
+        A value that was checked against the target, so an `Accountant` agrees exactly.
     """
     epsilon, delta = validation.positive("epsilon", epsilon), validation.fraction("delta", delta)
     if delta == 1:

@@ -66,9 +66,16 @@ def contraction(channel: ArrayLike, epsilon: float) -> float:
 
 
 def gaussian_contraction(epsilon: float, *, diameter: float, noise: float) -> float:
-    """The same factor for adding Gaussian noise to inputs at most `diameter` apart.
+    """The largest share of the divergence at `epsilon` that remains after adding Gaussian noise.
 
-    `noise` is the standard deviation. With an infinite diameter nothing contracts.
+    Parameters
+    ----------
+    epsilon
+        The order of the hockey-stick divergence.
+    diameter
+        The largest distance between two inputs. If it is infinite, nothing contracts.
+    noise
+        The standard deviation.
     """
     diameter = diameter if diameter == math.inf else non_negative("diameter", diameter)
     return gaussian_delta(epsilon, diameter / positive("noise", noise))

@@ -49,19 +49,38 @@ class _Epsilon(_Event, frozen=True):
 
 
 class Gaussian(_Noise, frozen=True, tag="gaussian"):
-    """Gaussian noise on a sum of contributions bounded in L2 norm."""
+    """Gaussian noise on a sum of contributions bounded in L2 norm.
+
+    Parameters
+    ----------
+    noise_multiplier : float
+        The standard deviation over that bound. With 0 the cost is infinite.
+    """
 
 
 class Laplace(_Noise, frozen=True, tag="laplace"):
-    """Laplace noise on a sum of contributions bounded in L1 norm."""
+    """Laplace noise on a sum of contributions bounded in L1 norm.
+
+    Parameters
+    ----------
+    noise_multiplier : float
+        The scale over that bound. With 0 the cost is infinite.
+    """
 
 
 class DiscreteGaussian(_Noise, frozen=True, tag="discrete_gaussian"):
-    """Discrete Gaussian noise on an integer sum. Priced by zCDP: the Gaussian curve is too low."""
+    """Discrete Gaussian noise on an integer sum, with a `noise_multiplier` as in `Gaussian`.
+
+    It is accounted for by zCDP, because its curve can lie above the Gaussian one.
+    """
 
 
 class DiscreteLaplace(_Noise, frozen=True, tag="discrete_laplace"):
-    """Discrete Laplace noise on an integer sum. Priced as any pure step of the same epsilon."""
+    """Discrete Laplace noise on an integer sum, with a `noise_multiplier` as in `Laplace`.
+
+    It costs as much as any pure step of the same epsilon, because the continuous Laplace curve does
+    not cover it.
+    """
 
 
 class GaussianDP(_Event, frozen=True, tag="gaussian_dp"):
@@ -113,7 +132,22 @@ def _check_sampleable(event: object) -> None:
 
 
 class PoissonSampled(_Event, frozen=True, tag="poisson_sampled"):
-    """`event` on a secret sample that holds each record independently with probability `rate`."""
+    """An event on a secret sample that holds each record independently.
+
+    Parameters
+    ----------
+    event
+        One noise or stated guarantee, other than `DiscreteGaussian` and `ZCDP`.
+    rate
+        The probability that a record is in the sample.
+
+    Notes
+    -----
+    Shuffled or cyclic batches are not samples: count one plain step for each epoch, or use
+    `HiddenEpochs`. Under replace, sampling does not lower the pure epsilon of a stated guarantee
+    such as `PureDP`. That step may reveal the size of its sample, so only its delta shrinks, by the
+    rate.
+    """
 
     event: Sampleable
     rate: float
@@ -124,7 +158,15 @@ class PoissonSampled(_Event, frozen=True, tag="poisson_sampled"):
 
 
 class FixedSizeSampled(_Event, frozen=True, tag="fixed_size_sampled"):
-    """`event` on a fresh, secret, uniform `batch` of distinct records. Needs replace."""
+    """An event on a fresh, secret, uniform batch of distinct records. It needs replace.
+
+    Parameters
+    ----------
+    event
+        As in `PoissonSampled`.
+    batch, population
+        The numbers of records in the batch and in the table.
+    """
 
     event: Sampleable
     batch: int
@@ -173,13 +215,42 @@ class _Descent(_Noise, frozen=True, kw_only=True):
 
 
 class HiddenPass(_Descent, frozen=True, kw_only=True, tag="hidden_pass"):
-    """One pass of projected noisy SGD that releases its last iterate only. Needs replace.
+    """One pass of projected noisy SGD that releases its last iterate only. It needs replace.
 
-    Each record is used once: w <- project(w - step_size * (gradient + noise)), with Gaussian noise
-    of scale `noise_multiplier * lipschitz`, from a start in the set that ignores the data.
-    `lipschitz` bounds a record's gradient and `penalty_lipschitz` the penalty's. `convex`,
-    `smoothness` and `strong_convexity` describe loss plus penalty; None means no such bound.
-    A shuffle or stopping time must be uniform and stay secret.
+    Each record is used once, in the step w <- project(w - step_size * (gradient + noise)), from a
+    start in the set that ignores the data. It is proved for real arithmetic.
+
+    Parameters
+    ----------
+    noise_multiplier : float
+        The Gaussian noise has the scale `noise_multiplier * lipschitz`.
+    lipschitz, penalty_lipschitz : float
+        Bounds on the gradient of one record, and of the penalty.
+    step_size : float
+        The constant step size.
+    diameter : float, optional
+        The diameter of the set, if it is bounded.
+    convex, smoothness, strong_convexity
+        What is known of loss plus penalty. A smoothness of None means no such bound.
+    records : int
+        The number of records.
+    order : str
+        "shuffled", "random_stop" or "fixed". A shuffle or stopping time must be uniform and secret.
+
+    Notes
+    -----
+    The record with k steps after it has delta <= A B^k. A is the Gaussian delta of its own step,
+    and B is the contraction coefficient of a later step, whose inputs have diameter S. With set
+    diameter D, gradient bound L and step size eta:
+
+    - S = D + 2 eta L for any bounded gradient.
+    - S = sqrt(D^2 + 4 eta^2 L^2) for a convex loss. The shortcut D + eta L is false even then.
+    - S = D if it is also beta-smooth, with eta <= 2 / beta.
+    - S = D max(abs(1 - eta m), abs(1 - eta beta)) if it is also m-strongly convex.
+
+    The last two cases also have a Gaussian-DP bound that needs no diameter, and the smaller bound
+    is used. In a fixed order the guarantee is the last record's, A. Otherwise everybody gets the
+    mean over positions, which is at least A / records.
     """
 
     records: int
@@ -200,11 +271,21 @@ class HiddenPass(_Descent, frozen=True, kw_only=True, tag="hidden_pass"):
 
 
 class HiddenEpochs(_Descent, frozen=True, kw_only=True, tag="hidden_epochs"):
-    """Epochs of projected noisy descent on convex losses, last iterate only. Needs replace.
+    """Epochs of projected noisy descent on convex losses, last iterate only. It needs replace.
 
-    The records form `batches` fixed batches of `batch_size`, visited in the same order in every
-    epoch. A step adds noise of scale `noise_multiplier * lipschitz / batch_size` to the batch's
-    mean gradient. The other fields are as in `HiddenPass`.
+    A step adds noise of scale `noise_multiplier * lipschitz / batch_size` to a batch's mean
+    gradient. The cost stops growing with the epochs if the losses are strongly convex or the set is
+    bounded. Without smoothness, or with a step above 2 / smoothness, it is that of plain
+    composition.
+
+    Parameters
+    ----------
+    epochs : int
+        The number of passes.
+    batches, batch_size : int
+        The number and size of the fixed batches, which every epoch visits in the same order.
+    noise_multiplier, lipschitz, step_size, diameter, smoothness, strong_convexity
+        As in `HiddenPass`.
     """
 
     epochs: int

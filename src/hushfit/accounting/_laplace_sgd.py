@@ -11,6 +11,8 @@ from hushfit.exceptions import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class LaplaceSGDAnalysis:
+    """The epsilon of Laplace SGD after each step of its analysis: noise, sampling, composition."""
+
     mechanism_epsilon: float
     """One noisy gradient, for a record that is in the batch."""
     sampled_epsilon: float
@@ -43,10 +45,26 @@ def analyze_laplace_sgd(
     batch: int = 1,
     neighbors: Neighbors = "add_remove",
 ) -> LaplaceSGDAnalysis:
-    """Price the mechanism, then sampling, then composition.
+    """Analyse SGD with Laplace noise in three steps: the mechanism, sampling and composition.
 
-    Under replace each step draws `batch` of the `records` afresh. Under add/remove it takes a
-    Poisson sample at the rate batch / records, and `records` is a public nominal size.
+    Parameters
+    ----------
+    noise_multiplier
+        The Laplace scale over the L1 bound on one gradient.
+    records, batch
+        Under replace each step draws `batch` of the `records` afresh. Under add/remove it takes a
+        Poisson sample at the rate batch / records, and `records` is a public nominal size.
+    steps
+        The number of steps.
+    delta, neighbors
+        The delta and relation at which epsilon is wanted.
+
+    Examples
+    --------
+    >>> from hushfit.accounting import analyze_laplace_sgd
+    >>> found = analyze_laplace_sgd(2, records=1000, steps=10_000, delta=1e-5, neighbors="replace")
+    >>> round(found.sampled_epsilon, 6), round(found.epsilon, 2)
+    (0.001717, 0.38)
     """
     event = laplace_sgd_event(noise_multiplier, records, steps, batch, neighbors)
     composed = Accountant(neighbors).add(event).epsilon_by_method(delta)

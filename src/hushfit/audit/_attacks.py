@@ -19,10 +19,16 @@ class Record(NamedTuple):
 
 
 def membership_by_loss(model: Any, members: tuple[Any, Any], others: tuple[Any, Any]) -> float:
-    """The chance that a training row has a lower loss than another row: one half is guessing.
+    """The probability that a training row has a lower loss than another row; 0.5 is guessing.
 
-    `members` and `others` are (X, y) pairs from one population (Yeom, Giacomelli, Fredrikson, Jha
-    2018).
+    This is the attack of Yeom, Giacomelli, Fredrikson and Jha (2018).
+
+    Parameters
+    ----------
+    model
+        A fitted estimator.
+    members, others
+        (X, y) pairs from one population. The model was fitted to the first.
     """
     inside, outside = _losses(model, *members), _losses(model, *others)
     if not (inside.size and outside.size):

@@ -79,12 +79,39 @@ def audit_canaries(
     random_state: int | None = None,
     progress: Progress | None = None,
 ) -> Audit:
-    """Test the claim that `release` is (epsilon, delta)-DP.
+    """Test the claim that a function is (epsilon, delta)-DP, in as little as one run.
 
-    `release(included)` fits on a table that holds canary i where `included[i]` (under "replace":
-    its second version, not its first), and returns a score for each canary. The scores must come
-    from the fit's output alone. Separate runs choose how many to guess, unless `guesses` says so;
-    then the highest scores are guessed to be included, and as many of the lowest not to be.
+    Parameters
+    ----------
+    release
+        `release(included)` fits on a table that holds canary i where `included[i]` (under replace,
+        its second version), and returns a score for each canary. The scores must come from the
+        fit's output alone, and every call must draw fresh noise.
+    canaries
+        The number of canaries in each run.
+    epsilon, delta
+        The claim.
+    runs
+        The runs that are counted.
+    guesses
+        The highest scores are guessed to be included, and as many of the lowest not to be. By
+        default, separate runs choose how many.
+    confidence
+        With delta above 0, a level much over 0.99 weakens the bound sharply.
+    random_state
+        The seed of the coins that include the canaries.
+    progress
+        A function of the runs done and the runs in all.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hushfit.audit import audit_canaries
+    >>> rng = np.random.default_rng(0)
+    >>> def histogram(included):
+    ...     return included + rng.laplace(size=included.size)
+    >>> audit_canaries(histogram, 10_000, epsilon=2, guesses=2_000).refuted
+    False
     """
     claim = Claim.checked(epsilon, delta, confidence)
     canaries, runs = validation.whole("canaries", canaries), validation.whole("runs", runs)

@@ -32,10 +32,34 @@ def audit_pair(
     confidence: float = 0.95,
     progress: Progress | None = None,
 ) -> Audit:
-    """Test the claim that `release`, which returns a number or an array, is (epsilon, delta)-DP.
+    """Test the claim that a function is (epsilon, delta)-DP on one pair of tables.
 
-    The tables must be neighbours in the claimed relation, and every call must draw fresh noise.
-    `runs` calls on each table are counted; half as many again choose the test.
+    Clopper-Pearson intervals bound the errors of a test that separate runs have chosen.
+
+    Parameters
+    ----------
+    release
+        A function of a table that returns a number or an array. Every call must draw fresh noise.
+    table, neighbor
+        Neighbours in the claimed relation.
+    epsilon, delta
+        The claim.
+    runs
+        The calls on each table that are counted. Half as many again choose the test.
+    confidence
+        The confidence level of the bound.
+    progress
+        A function of the runs done and the runs in all.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hushfit.audit import audit_pair
+    >>> rng = np.random.default_rng(0)
+    >>> def count_with_half_the_noise(table):
+    ...     return len(table) + rng.laplace(scale=0.5)
+    >>> audit_pair(count_with_half_the_noise, [1, 2], [1, 2, 3], epsilon=1).refuted
+    True
     """
     epsilon, delta = (
         validation.non_negative("epsilon", epsilon),

@@ -22,7 +22,22 @@ Data = TypeVar("Data")
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Replay:
-    """What a replay found. It is computed from exact values, so it is not private."""
+    """What a replay found. It is computed from exact values, so it is not private.
+
+    Attributes
+    ----------
+    faults : tuple of Fault
+        Everything that was found to be wrong.
+    releases : int
+        The number of releases that were recorded.
+    largest_ratio : float
+        The most that an exact value moved, over its sensitivity.
+    error : HushfitError or None
+        The deliberate error with which the fit ended, if any.
+    untested_noise : tuple of str
+        Mechanisms whose noise is not added to a sum, and whose distribution was therefore not
+        tested.
+    """
 
     faults: tuple[Fault, ...]
     releases: int
@@ -32,6 +47,7 @@ class Replay:
 
     @property
     def passed(self) -> bool:
+        """Whether no fault was found."""
         return not self.faults
 
 
@@ -44,12 +60,34 @@ class _Outcome(NamedTuple):
 def replay(
     fit: Callable[[Data], object], table: Data, neighbor: Data, *, redraws: int = 512
 ) -> Replay:
-    """Run `fit(table)`, then `fit(neighbor)` with the first run's releases fed back to it.
+    """Run a fit on a table, then on a neighbour with the first run's releases fed back to it.
 
-    The two must be neighbours in the relation that the fit claims, and `fit` must make its
-    releases in this thread. To judge the noise, each kind of release is drawn again until there
-    are `redraws` more values. An error that both runs raise is raised here, unless it is a
-    deliberate one that follows a release.
+    A private fit must then do exactly the same again.
+
+    Parameters
+    ----------
+    fit
+        A function of one table, which must make its releases in this thread. Any reading or
+        preparation that it does is tested too.
+    table, neighbor
+        Neighbours in the relation that the fit claims.
+    redraws
+        To judge the noise, each kind of release is drawn again until there are this many more
+        values.
+
+    Returns
+    -------
+    Replay
+        The faults that were found.
+
+    Notes
+    -----
+    Each test of noise or sampling has a false-alarm probability of at most 1e-10. An error that
+    both runs raise is raised here, unless it is a deliberate one that follows a release.
+
+    For output and objective perturbation it compares the certified minimisers under one linear
+    term. For the exponential mechanism it compares the objectives or their gradients at 48 points,
+    or the grid's scores. For PNSGD it compares the last iterates under one order and one noise.
     """
     if not callable(fit):
         raise InputError("fit must be a function of one table, such as lambda t: model.fit(*t)")

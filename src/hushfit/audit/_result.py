@@ -19,7 +19,27 @@ _PICTURES = (".png", ".svg", ".pdf")
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Audit:
-    """With this `confidence`, the release is not private at `delta` for any smaller epsilon."""
+    """The result of a statistical audit.
+
+    Attributes
+    ----------
+    epsilon_lower_bound : float
+        With this `confidence`, the release is not private at `delta` for any smaller epsilon.
+    epsilon, delta : float
+        The claim that was tested.
+    confidence : float
+        The confidence level of the bound.
+    runs, pilot_runs : int
+        The runs that were counted, and those that only chose the attack.
+    canaries, guesses, right : int
+        The canaries in each run, the guesses made, and the correct ones.
+    mu_lower_bound : float or None
+        The same bound for Gaussian DP, from `audit_pair` only.
+    neighbors, setup : str or None
+        What `audit_solver` ran.
+    curve : tuple of ndarray
+        The attack's false positive and false negative rates as its threshold moves.
+    """
 
     epsilon_lower_bound: float
     epsilon: float  # the claim
@@ -38,6 +58,7 @@ class Audit:
 
     @property
     def refuted(self) -> bool:
+        """Whether the lower bound exceeds the claimed epsilon."""
         return self.epsilon_lower_bound > self.epsilon
 
     def sentence(self) -> str:

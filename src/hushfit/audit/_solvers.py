@@ -68,11 +68,33 @@ def audit_solver(
     random_state: int | None = None,
     progress: Progress | None = None,
 ) -> Audit:
-    """Attack real fits of `model` on made-up tables, for a lower bound on their epsilon.
+    """Attack real fits on synthetic tables, for a lower bound on their epsilon.
 
-    A solver's name is given the options under which it hides least; an object runs as it is.
-    `neighbors` is "add_remove" unless the solver needs "replace". The result's `setup` says what
-    was run. See docs/advanced/audit.md.
+    Parameters
+    ----------
+    solver
+        A name is given the options under which the solver hides least, and the result's `setup`
+        lists them. An object runs as it is.
+    model
+        A name that `hushfit fit --model` takes.
+    epsilon, delta
+        The claim.
+    neighbors
+        By default "add_remove", unless the solver needs "replace".
+    runs, canaries
+        By default 100 runs of 2,000 canaries. Frank-Wolfe has 1,000 runs of one, random projection
+        500 runs of 100, and a median at most 100 canaries. A quarter as many runs again choose how
+        many guesses to make.
+    confidence, random_state, progress
+        As in `audit_canaries`.
+
+    Notes
+    -----
+    The table holds only canaries, each with its own level of one categorical column (for a median,
+    its own numeric column). The schema is declared, and there is no intercept or penalty, so nearly
+    all of the budget goes to the solver. Schema learning is therefore not audited. Nor is PNSGD's
+    hiding by later rows, since one batch holds every row. The exponential mechanism draws exactly
+    only up to 7 canaries.
     """
     epsilon, delta = validation.budget(epsilon, delta)
     kind, method = estimator_named(str(model)), resolve_solver(solver)

@@ -62,7 +62,13 @@ class _Ball(Constraint):
 
 @dataclass(frozen=True)
 class L2Ball(_Ball):
-    """Weights of Euclidean norm at most `radius`."""
+    """Weights of Euclidean norm at most `radius`. Projection rescales them.
+
+    Parameters
+    ----------
+    radius : float, default 1.0
+        The largest norm.
+    """
 
     name = "l2_ball"
     _code = _codes.L2_BALL
@@ -83,9 +89,20 @@ class L2Ball(_Ball):
 
 @dataclass(frozen=True)
 class L1Ball(_Ball, VertexList):
-    """Weights whose absolute values sum to at most `radius`.
+    """Weights whose absolute values sum to at most `radius`. Projection is by Michelot's method.
 
     Vertex j is +radius on axis j, and vertex d + j is -radius on it.
+
+    Parameters
+    ----------
+    radius : float, default 1.0
+        The largest sum.
+
+    Examples
+    --------
+    >>> from hushfit.constraints import L1Ball
+    >>> L1Ball(1).project([2.0, -1.5]).tolist()
+    [0.75, -0.25]
     """
 
     name = "l1_ball"

@@ -35,10 +35,12 @@ class Constraint(ABC):
 
     @property
     def is_bounded(self) -> bool:
+        """Whether the set has a finite diameter."""
         return True
 
     @property
     def is_polytope(self) -> bool:
+        """Whether the set is the convex hull of finitely many vertices."""
         return False
 
     @property
@@ -93,6 +95,7 @@ class Constraint(ABC):
         raise InputError(f"{type(self).__name__} is not a product of intervals; use a Box")
 
     def vertex_count(self, d: int) -> int:
+        """The number of vertices in d dimensions."""
         raise self._no_vertex_list()
 
     def vertex(self, index: int, d: int) -> Floats:

@@ -17,10 +17,15 @@ _Ends = float | Sequence[float] | Floats
 
 @dataclass(frozen=True)
 class Box(Constraint):
-    """Each weight between `lower` and `upper`: one number for all, or one for each weight.
+    """Weights between a lower and an upper end.
 
-    An end may be infinite, as in Box(0, inf) for weights that are never negative. Bit j of a
-    vertex's index says whether it takes the upper end in coordinate j.
+    Bit j of a vertex's index says whether it takes the upper end in coordinate j.
+
+    Parameters
+    ----------
+    lower, upper : float or sequence of float
+        One number for all weights, or one for each. An end may be infinite, as in Box(0, inf) for
+        weights that are never negative.
     """
 
     lower: _Ends

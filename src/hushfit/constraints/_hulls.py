@@ -53,7 +53,16 @@ class Simplex(VertexList):
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Hull(VertexList):
-    """The convex hull of the rows of `vertices`."""
+    """The convex hull of given points.
+
+    Projection is by Wolfe's method, and the Gaussian width is simulated. The proximal step of an L1
+    penalty within it is solved by iteration, to about 1e-13 or for 20,000 steps.
+
+    Parameters
+    ----------
+    vertices
+        A matrix with one point in each row.
+    """
 
     vertices: Floats
 

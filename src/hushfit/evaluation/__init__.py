@@ -1,4 +1,4 @@
-"""Measure a model, or choose its settings, at a counted cost. See docs/guide/evaluation.md."""
+"""Score a model, or choose its settings, privately."""
 
 from hushfit.evaluation._evaluate import evaluate
 from hushfit.evaluation._results import CalibrationBin, Evaluation, Search

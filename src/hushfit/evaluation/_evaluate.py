@@ -46,9 +46,52 @@ def evaluate(
 ) -> Evaluation:
     """Spend (epsilon, delta) on scores of a fitted model that are safe to publish.
 
-    `metrics` are among "accuracy", "log_loss", "auc", "calibration" and "squared_error"; by
-    default, all that suit the model share the budget. `neighbors` defaults to the model's. Only the
-    `ledger` given here is charged. `groups` and `sample_weight` are as in `fit`.
+    Parameters
+    ----------
+    model
+        A fitted hushfit estimator.
+    X, y
+        The rows to score. Columns are matched, and ambiguous cells read, as in the fit. A row with
+        no usable target is left out.
+    epsilon, delta
+        The budget, which the metrics share.
+    metrics
+        Names from the list below. By default, all that suit the model.
+    neighbors
+        By default, the model's relation.
+    ledger
+        A ledger to charge. The model's own ledger is not charged.
+    groups, sample_weight, max_weight
+        As in `fit`. A model that protects people must be evaluated by person.
+    random_state
+        A seed, for tests only.
+
+    Returns
+    -------
+    Evaluation
+        The scores, their noise and their receipt.
+
+    Notes
+    -----
+    - "accuracy" is the share of rows that a classifier gets right.
+    - "auc" is the area under the ROC curve of two classes, from counts between noisy quantiles of
+      the margin.
+    - "log_loss" is the mean loss of a logistic regression.
+    - "calibration" is its mean gap between probability and outcome, over 5 or 10 bins. With over
+      two classes it is that of the most likely class.
+    - "squared_error" is the mean for a regressor, and the Brier score for a logistic regression.
+
+    Each row's loss or error is capped well beyond the values that a noisy histogram shows, so a
+    mean that rests on a handful of huge errors comes out too low.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hushfit as hf
+    >>> X = np.random.default_rng(0).normal(size=(4000, 2))
+    >>> model = hf.Ridge().fit(X[:2000], X[:2000, 0])
+    >>> list(hf.evaluation.evaluate(model, X[2000:], X[2000:, 0], epsilon=0.5).scores)
+    ['squared_error']
     """
     fitted = fitted_model(model)
     if y is None:

@@ -8,7 +8,17 @@ from hushfit._utils.listing import Listing
 
 
 class CalibrationBin(NamedTuple):
-    """Of the rows given a chance between `lower` and `upper`: their mean chance and outcome."""
+    """The rows whose predicted probability lies in one range.
+
+    Attributes
+    ----------
+    lower, upper : float
+        The ends of the range.
+    rows : float
+        The noisy number of those rows.
+    predicted, observed : float
+        Their noisy mean probability and mean outcome.
+    """
 
     lower: float
     upper: float
@@ -19,9 +29,22 @@ class CalibrationBin(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """Noisy scores by name. `noise` has the rough standard deviation that privacy adds to each.
+    """Private scores of a model. `hushfit evaluate --json` prints these fields, and version 1.
 
-    `rows` is a noisy count of the rows or people, each counted by its weight.
+    Attributes
+    ----------
+    scores : dict
+        The noisy score of each metric.
+    noise : dict
+        The rough standard deviation that privacy adds to each, without sampling error. Noise can
+        only raise the calibration gap on average, so there it is the gap that a perfect model would
+        show.
+    calibration_bins : tuple of CalibrationBin
+        The points of a calibration curve, if calibration was measured.
+    rows : float
+        A noisy count of the rows or people, each counted by its weight.
+    receipt : Receipt
+        The guarantee.
     """
 
     scores: dict[str, float]
@@ -54,7 +77,21 @@ class Evaluation:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Search:
-    """The best run of a search. Its `estimator` is fitted, and has the whole search's receipt."""
+    """The best run of a search.
+
+    Attributes
+    ----------
+    estimator : estimator
+        The fitted model, which has the whole search's receipt.
+    settings : dict
+        The settings of that run.
+    metric : str
+        The metric by which runs were compared.
+    score : float
+        Its noisy value for that run.
+    receipt : Receipt
+        The guarantee of the whole search.
+    """
 
     estimator: Any
     settings: dict[str, Any]

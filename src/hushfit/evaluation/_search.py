@@ -39,9 +39,42 @@ def search(
 ) -> Search:
     """Fit and score random settings a secret number of times, and return only the best run.
 
-    `settings` is a grid, as for scikit-learn's `GridSearchCV`. The estimator's epsilon and delta
-    pay for everything, and its ledger is charged once. `metric` is as in `evaluate`, and by default
-    accuracy or squared error. `mean_runs` is by default twice the number of settings.
+    Each run spends 15% of its budget on a score. After each, the search stops with probability 1 /
+    `mean_runs`. The other runs, their warnings and their number stay secret. Keep the run time
+    secret too, since it shows that number.
+
+    Parameters
+    ----------
+    estimator
+        Its epsilon and delta pay for everything, and its ledger is charged once. Solvers with a
+        stage of their own, such as "noisy_sgd", are refused.
+    settings
+        A grid, as for scikit-learn's `GridSearchCV`. Settings that change the guarantee, such as
+        `epsilon`, are refused.
+    X, y, groups, sample_weight
+        As in `fit`. Runs are scored on the rows that they fitted, which favours weak penalties on a
+        wide table.
+    metric
+        As in `evaluate`, and by default accuracy or squared error. "auc" needs two declared
+        classes.
+    mean_runs
+        By default twice the number of settings, which leaves a given setting untried about a third
+        of the time. Ten times the number makes that a tenth.
+
+    Returns
+    -------
+    Search
+        The best run, with the receipt of the whole search.
+
+    Notes
+    -----
+    The cost is that of Papernot and Steinke (2022), Hyperparameter Tuning with Renyi Differential
+    Privacy, Theorem 2. With delta=0 a run gets a third of epsilon. At epsilon 1 and delta 1e-6 it
+    gets 0.51, 0.44, 0.35 or 0.30 for a mean of 4, 10, 100 or 1,000 runs. If all runs were shown,
+    the same budget would buy only 3.5, 4.6, 7.0 or 9.4 of that size.
+
+    The receipt lists the best run alone, so `hushfit verify` assumes that every run spent as much.
+    Quote the receipt's epsilon, which bounds them all.
     """
     if not isinstance(estimator, LinearModel) or y is None:
         raise InputError("a search needs a hushfit classifier or regressor, and the targets y")

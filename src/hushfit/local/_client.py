@@ -37,6 +37,12 @@ class Client:
         A budget on disk, which outlives the process. It is charged before each report is made.
     random_state
         A seed for tests. It voids the guarantee against anyone who can guess it.
+
+    Notes
+    -----
+    Without a ledger the budget lasts as long as the object, which refuses to be copied, pickled or
+    used after a fork. A ledger is charged under neighbors="replace". Epsilon must be at least 1e-4;
+    above 100 it is charged in full and used as 100.
     """
 
     def __init__(
@@ -63,6 +69,7 @@ class Client:
 
     @property
     def epsilon(self) -> float:
+        """The cost of each report."""
         return self._epsilon
 
     @property
@@ -71,9 +78,19 @@ class Client:
         return self._device.spent
 
     def report_gradient(self, request: bytes, x: Iterable[object], y: object) -> bytes:
-        """Answer a `Server` with the randomised gradient of one row. For `Distance`, y is None.
+        """Answer a `Server` with the randomised gradient of one row.
 
-        A bad feature counts as 0 and a bad target as a zero gradient. Neither raises.
+        A bad feature counts as 0 and a bad target as a zero gradient. Neither raises, since silence
+        would tell the server something.
+
+        Parameters
+        ----------
+        request
+            The bytes from `Server.request`. Apart from epsilon, they affect accuracy only.
+        x
+            The row's features.
+        y
+            Its target: a number, 0 or 1, or a class index. For `Distance` it is None.
         """
         asked = self._read(request, _messages.GradientRequest)
         loss = _messages.rebuild_loss(asked.loss, asked.loss_settings)

@@ -16,9 +16,21 @@ from hushfit.local._survey import HEADER_BYTES, Survey
 
 @dataclass(frozen=True, eq=False)
 class Frequencies:
-    """Unbiased shares. They sum to one but may be negative: `Simplex().project` mends that.
+    """The estimate of a `FrequencyServer`.
 
-    The standard errors take the clients to be a random sample of a population.
+    Attributes
+    ----------
+    levels_ : tuple
+        The declared levels.
+    shares_ : ndarray
+        Unbiased shares, which sum to one but may be negative. `Simplex().project` gives the nearest
+        distribution.
+    standard_errors_ : ndarray
+        They take the clients to be a random sample of a population.
+    reports_ : int
+        The number of reports.
+    receipt_ : Receipt
+        The guarantee of each client.
     """
 
     levels_: tuple[Level, ...]
@@ -37,7 +49,28 @@ def _declared(levels: Iterable[Level]) -> tuple[Level, ...]:
 
 
 class FrequencyServer:
-    """Estimates how common each of the public `levels` is, seeing nothing but reports."""
+    """Estimates how common each level is, seeing nothing but randomised reports.
+
+    With k levels a client tells the truth with probability (e^epsilon - 1) / (e^epsilon - 1 + k),
+    rounded down, and otherwise picks a level uniformly. The coins are exact, so the guarantee holds
+    in floating point.
+
+    Parameters
+    ----------
+    levels
+        The public values. Keep them few, since the error grows with their number. Other values are
+        spread evenly over them.
+    epsilon
+        What each report costs its sender.
+
+    Examples
+    --------
+    >>> from hushfit import local
+    >>> survey = local.FrequencyServer(["no", "yes"], epsilon=1)
+    >>> survey.receive(local.Client(1).report_level(survey.request(), "yes"))
+    >>> survey.frequencies().reports_
+    1
+    """
 
     def __init__(self, levels: Iterable[Level], *, epsilon: float) -> None:
         self._levels, self._survey = _declared(levels), Survey(epsilon, 1)

@@ -24,9 +24,21 @@ _BYTES_PER_NUMBER = 40
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A linear model. `coef_` has a row for each class if the loss is multinomial.
+    """The linear model of a `Server`.
 
-    With the `Distance` loss, `coef_` is the geometric median.
+    Attributes
+    ----------
+    loss_ : Loss
+        The loss that was minimised.
+    coef_ : ndarray
+        The coefficients, with a row for each class if the loss is multinomial. With the `Distance`
+        loss they are the geometric median.
+    intercept_ : float or ndarray
+        The intercept.
+    reports_ : int
+        The number of reports.
+    receipt_ : Receipt
+        The guarantee of each client.
     """
 
     loss_: Loss
@@ -77,6 +89,16 @@ class Server:
         The length of the first step: by default 1, or half the diameter of a smaller set.
     reports_per_client
         The most that one client may send. The receipt states this many times `epsilon`.
+
+    Notes
+    -----
+    The client turns its clipped gradient into a unit vector with the right mean. It sends a uniform
+    point either from a cap about that vector or from the rest of the sphere, with densities in the
+    ratio e^epsilon. The server rescales it, which makes it unbiased. "djw" uses a hemisphere, and
+    "privunit" the cap that needs the least rescaling. With 10 weights the estimate's norm is 8.37
+    or 7.79 times `clip` at epsilon 1, and 4.01 or 2.16 times at epsilon 4.
+
+    A server can be pickled between rounds.
     """
 
     def __init__(
@@ -127,7 +149,15 @@ class Server:
         )
 
     def receive(self, report: bytes) -> None:
-        """Count one report, or raise `MessageError` and change nothing."""
+        """Count one report.
+
+        Raises
+        ------
+        MessageError
+            If the report is oversized, malformed, not finite, of the wrong length or norm, of
+            another version, survey, round or epsilon, beyond `reports_per_client`, or already
+            received. Nothing is then changed.
+        """
         size = self._weights.size
         most_bytes = HEADER_BYTES + _BYTES_PER_NUMBER * size
         message = _messages.decode(report, _messages.GradientReport, most_bytes)

@@ -137,6 +137,7 @@ class _Online(BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "model_")
 
     def predict(self, X: Any) -> Array:
+        """The latest model's predictions. They are exact, and so as sensitive as X."""
         return self._fitted().predict(X)  # type: ignore[no-any-return]
 
     def _score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -159,10 +160,55 @@ class _Online(BaseEstimator):  # type: ignore[misc]
 
 @with_arguments
 class OnlineLogisticRegression(ClassifierMixin, _Online):  # type: ignore[misc]
-    """Logistic regression on up to `horizon` batches, by DP-FTRL. See docs/advanced/online.md.
+    """Logistic regression on a stream of batches, by DP-FTRL (Kairouz et al. 2021).
 
     The first batch charges the whole budget, which covers the models after every batch together.
-    A row must be given once only. `state` names a secret file from which `resume` can go on.
+    Each row must be given once only. Batches are dense frames or arrays, and the unit of privacy is
+    the row.
+
+    Parameters
+    ----------
+    horizon : int
+        The most batches; one more raises `BudgetExceeded`. Noise grows only with its logarithm, so
+        be generous.
+    epsilon, delta, ledger, fit_intercept, random_state
+        As for the other estimators. With delta=0 the noise is Laplace. A resumed stream is never
+        seeded.
+    neighbors : str, default "replace"
+        Under "replace" the size of each batch is public. Under "add_remove" it is secret, 2% of the
+        tree's budget goes to a noisy count, and no other row may decide a row's batch.
+    schema, classes
+        What is not declared is learned from the first batch, for up to half of the budget, and
+        never changes. With wide bounds, declare a rough mean and spread too.
+    radius : float, optional
+        The largest L2 norm of the standardised weights, the intercept included.
+    regularization : float, optional
+        The ridge on the summed loss, whose inverse is the step size. By default it adapts, and a
+        new value applies to new sums only.
+    clip : float, optional
+        The largest norm of one row's standardised gradient: L2, or L1 with delta=0. By default it
+        comes from the schema.
+    average : bool, default True
+        Publish an average that leans on about the last quarter of the batches. False follows a
+        drift faster, with more noise.
+    state : path, optional
+        A new or empty file for the secret state, from which `resume` can go on. Without it the
+        stream ends with the object: a pickle or copy predicts, but refuses `partial_fit`.
+
+    Attributes
+    ----------
+    model_ : LogisticRegression
+        The latest model. The learner also has its `coef_`, `intercept_` and `receipt_`.
+    batches_ : int
+        The number of batches so far.
+
+    Notes
+    -----
+    Each batch gives a sum of clipped gradients at the present weights. Each run of 1, 2, 4, ...
+    batches is a node of a tree, and gets noise once, when it is complete. A row lies in at most
+    ceil(log2(horizon + 1)) nodes, so the stream costs that many releases. The weights are minus the
+    noisy running sum over the ridge. The receipt has one paid line for each tree, and a free one
+    that counts the later batches.
     """
 
     classes: Sequence[Label] | None = None
@@ -179,6 +225,7 @@ class OnlineLogisticRegression(ClassifierMixin, _Online):  # type: ignore[misc]
         return self._take(X, y, declared)
 
     def decision_function(self, X: Any) -> Floats:
+        """The latest model's margin for each row."""
         return self._fitted().decision_function(X)  # type: ignore[no-any-return]
 
     def predict_proba(self, X: Any) -> Floats:
@@ -190,7 +237,10 @@ class OnlineLogisticRegression(ClassifierMixin, _Online):  # type: ignore[misc]
 
 @with_arguments
 class OnlineLinearRegression(RegressorMixin, _Online):  # type: ignore[misc]
-    """Least squares on up to `horizon` batches, as `OnlineLogisticRegression` is for classes."""
+    """Least squares on a stream of batches, by DP-FTRL.
+
+    It has the parameters and attributes of `OnlineLogisticRegression`, apart from `classes`.
+    """
 
     _role = "number"
     _published = LinearRegression
@@ -205,7 +255,23 @@ class OnlineLinearRegression(RegressorMixin, _Online):  # type: ignore[misc]
 def resume(state: str | os.PathLike[str]) -> OnlineLogisticRegression | OnlineLinearRegression:
     """The learner that kept its state in this file, after its last batch. Nothing is charged.
 
-    Never resume from a copy or a backup of the file: it would release the same rows twice.
+    Parameters
+    ----------
+    state
+        The file. Never resume from a copy or a backup, which would release the same rows twice.
+
+    Notes
+    -----
+    The file is SQLite, has format version 1, and is readable by its owner alone. A batch is one
+    locked transaction, which reaches the disk before its model is shown. If two learners hold one
+    file, the first to take a batch goes on and the other gets `StateError`, so no sum is shown with
+    two draws of noise.
+
+    The file is locked from before the charge until the first batch is written, so a second learner
+    on the same path is refused at no cost. A kill in that time leaves an empty file, which a new
+    stream may use, and the charge stands. If the first batch cannot be written, the learner warns
+    and writes it with the next. A later batch that cannot be written raises `StateError`, shows
+    nothing, and can be given again.
     """
     file = StateFile(state)
     found, checksum = file.read()

@@ -16,7 +16,17 @@ _OPTIONS_WITH_UNITS = ("clip", "step_size", "radius", "regularization", "row_nor
 
 
 class Solver(ABC):
-    """A frozen set of options. It plans from public facts, and sees nothing but releases."""
+    """The base class of the solvers, for type annotations and `isinstance`.
+
+    It is closed to subclassing outside hushfit: a solver talks to the private core through methods
+    that may change in any release. A solver object is a frozen set of options. It plans from public
+    facts, and sees nothing of the table but noisy releases.
+
+    Attributes
+    ----------
+    name : str
+        The name that selects it as `solver=` or `--solver`.
+    """
 
     name: ClassVar[str]
 

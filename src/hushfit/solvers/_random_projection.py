@@ -37,6 +37,13 @@ class RandomProjection(Solver):
         budget, and once it reaches the number of features nothing is projected.
     matrix_seed
         Fixes the matrix, which is public. It has no bearing on the noise.
+
+    Notes
+    -----
+    The matrix has orthogonal rows, and each projected row is clipped again. The inner solver works
+    on the image of the set or, for a box, on a box that holds the image. The result is the point of
+    the set whose image is nearest, and in an L1 ball the one of least L1 norm. An L1 penalty is
+    applied in that last step only, so it is approximate.
     """
 
     inner: Solver | str = "mirror_descent"

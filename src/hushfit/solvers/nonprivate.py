@@ -40,7 +40,21 @@ def gradient_descent(
     momentum: float = 0.0,
     average: float = 0.5,
 ) -> Floats:
-    """NOT PRIVATE. The weights after `NoisyGD`'s steps on the exact mean gradient."""
+    """NOT PRIVATE. The weights after `NoisyGD`'s steps on the exact mean gradient.
+
+    Parameters
+    ----------
+    loss, X, y, constraint, penalty
+        As in `hushfit.minimize`, with a built-in loss and arrays.
+    steps, step_size, momentum, average
+        As in `NoisyGD`.
+
+    Examples
+    --------
+    >>> from hushfit.solvers.nonprivate import gradient_descent
+    >>> gradient_descent("squared", [[1.0, 0.0], [0.0, 1.0]], [2.0, -1.0]).round(3).tolist()
+    [2.0, -1.0]
+    """
     task = _Task(loss, X, y, constraint, penalty, steps, step_size, average)
     if validation.fraction("momentum", momentum) == 1:
         raise InputError("momentum must be below 1, such as 0.9")
@@ -66,7 +80,14 @@ def stochastic_gradient_descent(
 ) -> Floats:
     """NOT PRIVATE. The weights after steps on one row each, drawn uniformly.
 
-    The default step size is a guess at the weights' norm over the root of the gradients' squares.
+    Parameters
+    ----------
+    loss, X, y, constraint, penalty, steps, average
+        As in `gradient_descent`.
+    step_size
+        By default, a guess at the weights' norm over the root of the summed squared gradients.
+    random_state
+        The seed from which rows are drawn.
     """
     task = _Task(loss, X, y, constraint, penalty, steps, step_size, average)
     generator, size = np.random.default_rng(random_state), task.start.size

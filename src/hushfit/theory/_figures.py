@@ -8,10 +8,18 @@ Kind = Literal["bound", "rate", "exact", "simulated"]
 
 @dataclass(frozen=True)
 class Figure:
-    """A number and its standing.
+    """A number, and how far it can be relied on.
 
-    A "bound" is proved with its constants. A "rate" drops constants and logarithms, so it shows
-    how a figure scales and not how large it is. `note` holds the conditions.
+    Attributes
+    ----------
+    value : float
+        The number.
+    kind : str
+        A "bound" is proved with its constants, in expectation over the noise. A "rate" drops
+        constants and logarithms, so it shows scaling and not size. Others are "exact" or
+        "simulated".
+    note : str
+        The conditions under which it holds.
     """
 
     value: float
@@ -23,7 +31,28 @@ class Figure:
 class SolverRisk:
     """One solver's expected excess empirical risk, and the tuning under which it holds.
 
-    If no result applies, `excess` is None and `obstacle` says why.
+    Attributes
+    ----------
+    solver : str
+        The solver's name.
+    excess : Figure or None
+        The risk, or None if no result applies.
+    tuning : dict
+        The settings that the result assumes, under the keys below.
+    obstacle : str
+        The assumption that fails, if `excess` is None.
+
+    Notes
+    -----
+    - "clip" bounds one row's gradient: in L2, but in L1 for Laplace SGD and entrywise for
+      Frank-Wolfe.
+    - "noise_multiplier" is the scale of the noise on the summed gradient, divided by the clip.
+    - "steps", "step_size" and "sampling_rate" describe constant steps on the mean gradient of
+      Poisson samples, from the set's centre.
+    - "regularization" is r in r ‖w‖² / 2, added to the mean loss.
+    - "inverse_temperature" is k in exp(-k n objective).
+    - "selection_scale" is the scale of the Gumbel noise on summed vertex scores.
+    - "dimension" is that of the random projection.
     """
 
     solver: str

@@ -35,6 +35,9 @@ def lower_bound(
 
     Bassily, Smith and Thakurta (2014). A linear model or a narrow set, such as an L1 ball, can be
     easier. `population` adds the error of sampling (Bassily, Feldman, Talwar and Thakurta 2019).
+
+    It is the rate L h times the diameter, where h = min(d, √(d log 1/δ))/(nε), or L²h²/λ for a
+    `strong_convexity` of λ.
     """
     c, modulus = Constants(problem), validation.non_negative("strong_convexity", strong_convexity)
     span = min(c.diameter, 2 * c.best_norm)
@@ -53,6 +56,8 @@ def generalisation_bound(problem: Problem) -> Figure:
 
     Swapping one of the independent rows for a fresh one moves the output by a total variation of
     at most (e^epsilon - 1 + 2 delta) / (e^epsilon + 1), which the range of the loss then scales.
+
+    The budget is first converted to replace. This is not a confidence bound for one fit.
     """
     c = Constants(problem)
     epsilon, delta = c.epsilon, c.delta

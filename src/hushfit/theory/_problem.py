@@ -16,14 +16,19 @@ from hushfit.losses import Loss, resolve_loss
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """Everything that the theory needs to know. None of it comes from the rows.
+    """The public facts about a problem that the theory needs. None comes from the rows.
 
     Parameters
     ----------
     n, d
         The numbers of rows and of features. An intercept counts as a feature.
+    loss, constraint
+        As in `hushfit.minimize`. The squared and Poisson losses have bounds only within a set.
+    epsilon, delta, neighbors
+        The budget.
     row_norm, entry_bound, target
-        Bounds on a row's L2 norm, on the size of each of its entries, and on the size of y.
+        Bounds on a row's L2 norm, on each of its entries (by default `row_norm`), and on the size
+        of y.
     weight_norm
         Measure the excess against the best weights of at most this L2 norm. It is needed when the
         constraint set is unbounded.

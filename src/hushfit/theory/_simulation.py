@@ -42,9 +42,19 @@ def tuned_solver(problem: Problem, solver: str) -> "Solver":
 
 
 def simulate(problem: Problem, solver: "str | Solver" = "auto", *, repeats: int = 3) -> Figure:
-    """The mean excess risk of `hushfit.minimize` over some made-up tables of this problem's size.
+    """The mean excess risk of `hushfit.minimize` on seeded, synthetic tables of this size.
 
-    It is seeded, and says how the solver does on those tables, which yours may not resemble.
+    Each table follows a linear model whose weights lie in the set, and has rows of the largest
+    allowed norm. A real table may be harder.
+
+    Parameters
+    ----------
+    problem
+        The public facts, for a table of up to 20 million cells.
+    solver
+        A name or an object, such as one from `tuned_solver`.
+    repeats
+        The number of tables.
     """
     from hushfit._minimize import minimize
 
@@ -99,7 +109,10 @@ def _needed(value: float, least: float, most: float, what: str) -> Figure:
 def rows_needed(
     problem: Problem, excess: float, solver: "str | Solver" = "auto", *, repeats: int = 3
 ) -> Figure:
-    """About how many rows bring `simulate` down to `excess`. It is infinite if out of reach."""
+    """About how many rows bring `simulate` down to `excess`. It is infinite if out of reach.
+
+    The answer is good to a factor of 1.25, and to the scatter of the runs.
+    """
     wanted = validation.positive("excess", excess)
     most = max(_LEAST_ROWS, MOST_CELLS // Constants(problem).size)
 
@@ -114,7 +127,10 @@ def rows_needed(
 def epsilon_needed(
     problem: Problem, excess: float, solver: "str | Solver" = "auto", *, repeats: int = 3
 ) -> Figure:
-    """About what epsilon brings `simulate` down to `excess`. It is infinite if out of reach."""
+    """About what epsilon brings `simulate` down to `excess`. It is infinite if out of reach.
+
+    The answer is good to a factor of 1.25, and to the scatter of the runs.
+    """
     wanted = validation.positive("excess", excess)
 
     def good(epsilon: float) -> bool:

@@ -44,8 +44,38 @@ def _risk(c: Constants, solver: str, steps: int | None) -> SolverRisk:
 def excess_risk(problem: Problem, solver: str, *, steps: int | None = None) -> SolverRisk:
     """What theory promises for one solver that is given the whole budget.
 
-    `steps` fixes the number of steps of a solver that can choose it. By default it is the fewest,
-    up to 10,000, whose bound is within a tenth of the best.
+    Parameters
+    ----------
+    problem
+        The public facts. The loss must be convex, with bounded gradients.
+    solver
+        A solver's name. No bound is proved for "auto".
+    steps
+        Fixes the number of steps of a solver that can choose it. By default it is the fewest, up to
+        10,000, whose bound is within a tenth of the best.
+
+    Notes
+    -----
+    L is the Lipschitz constant, β the smoothness, W the norm of the best weights, D their distance
+    from the start, B the range of one row's loss, and V the number of vertices. κ is 1 for
+    add/remove and 2 for replace, and μ is the Gaussian-DP parameter of the budget. With a
+    multinomial loss, d counts all the weights. A figure above B is replaced by B.
+
+    - Output perturbation: L W √(2κs/n), where s is at most √d/μ, or √2 d/ε if pure. With no
+      constraint and one margin, s = √(2/π)/μ in any dimension.
+    - Objective perturbation: the least (E‖b‖²/Λ + ΛW²)/2n over the ridge Λ, for noise b. It needs a
+      smooth loss with one margin.
+    - Exponential: κ L W √(2d)/(nμ), or κ B d/(nε) if pure. It needs a bounded set or δ > 0, and an
+      exact draw, so it is not recommended beyond 7 weights.
+    - Noisy GD, noisy SGD and Laplace SGD: the lesser of D √((L² + v)/T) and D √(v/T) + βD²/2T, for
+      T steps with gradient variance v. The first two need δ > 0.
+    - Mirror descent: G √(2 log V / T), where G² bounds the mean square of the largest noisy score,
+      or as noisy GD without listed vertices. It needs δ > 0.
+    - Frank-Wolfe: 2Γ/(T + 2) + s log V / n, for curvature Γ and selection scale s. It needs a
+      smooth loss and a polytope.
+    - PNSGD: the rate D L √((1 + 4d/μ²)/n). It needs replace, δ > 0 and a bounded set.
+    - Random projection: the rate L width/√m, plus the error of a fit in m dimensions. It needs one
+      margin.
     """
     if solver not in ("auto", *_ANALYSES):
         raise InputError(f"solver must be one of {', '.join(_ANALYSES)}, not {solver!r}")

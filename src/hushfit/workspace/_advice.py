@@ -23,13 +23,24 @@ class CompositionWarning(UserWarning):
 
 @dataclasses.dataclass(frozen=True)
 class Advice:
-    """An estimate, and no bound. From about `crossover` problems on, a workspace does better."""
+    """An estimate of whether a workspace beats separate fits.
+
+    It is not a bound, and has one constant that was fitted to benchmarks/many_problems.py.
+
+    Attributes
+    ----------
+    problems : int
+        The number of problems that was asked about.
+    crossover : int
+        From about this many problems on, a workspace does better.
+    """
 
     problems: int
     crossover: int
 
     @property
     def use_workspace(self) -> bool:
+        """Whether a workspace is expected to do better on this many problems."""
         return self.problems >= self.crossover
 
     def __str__(self) -> str:
@@ -82,8 +93,14 @@ def advise(
     epsilon: float = 1.0,
     delta: float = 1e-6,
 ) -> Advice:
-    """Whether a workspace should beat plain composition on this many problems, each with about
-    this many `weights`. It reads no data and costs nothing.
+    """Estimate whether a workspace beats separate fits. It reads no data and costs nothing.
+
+    Parameters
+    ----------
+    domain, problems, epsilon, delta
+        As in `Workspace`.
+    weights
+        About how many weights each problem has.
     """
     axes, budget = axes_of(domain), validation.budget(epsilon, delta)
     plan = checked_plan(axes, problems, None, budget, "add_remove")

@@ -45,11 +45,23 @@ def _warn(message: str, category: type[Warning], depth: int = 1) -> None:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Answer:
-    """The best weights under the workspace's histogram, in the columns' own units.
+    """The best weights under the workspace's histogram.
 
-    `weights` has an entry for each of `features`, and a row for each margin if there are several.
-    `updates` is how many this problem used. If `checked`, the table confirmed the answer: its mean
-    gradient there is within `gradient_error` of the histogram's (see docs/advanced/workspace.md).
+    Attributes
+    ----------
+    weights, intercept : ndarray
+        In the columns' own units, with a row for each margin if there are several.
+    features : tuple of str
+        The name of each weight.
+    updates : int
+        How many updates this problem used. Most use none.
+    checked : bool
+        Whether the answer was compared with the table.
+    gradient_error : float
+        A bound on the distance between the table's mean gradient at the answer and the histogram's,
+        for rows moved to their levels. It holds for all checked answers together with a probability
+        of about 95%. Times the distance to the best weights, it bounds the excess risk of a smooth
+        convex loss.
     """
 
     weights: Floats
@@ -63,19 +75,34 @@ class Answer:
 class Workspace:
     """Answers problem after problem from a public histogram, which it corrects when it is wrong.
 
-    The whole budget is charged at once, and covers every answer, however each was chosen.
+    The whole budget is charged at once, and covers every answer, however each was chosen. The
+    object holds exact counts, so it refuses to be pickled, copied or used after a fork.
 
     Parameters
     ----------
     X
         The table, targets included. It is counted once, and not kept.
     domain
-        The levels of each column to be used, chosen without the rows. A number takes the nearest
-        level. A row with a cell that fits no level is left out.
+        The levels of each column to be used, chosen without the rows, in at most 4,194,304
+        combinations. A number takes the nearest level. A row with a cell that fits no level is left
+        out.
     problems
-        About how many will be asked. It sizes the checks, and is no limit.
+        About how many will be asked. It sizes the checks, and is not a limit. If separate fits
+        should do better, there is a `CompositionWarning`.
     updates
-        The most corrections. More of them make each check noisier.
+        The most corrections, all of which are paid for. More of them make each check noisier. The
+        default grows with the domain.
+    epsilon, delta, neighbors, ledger, random_state
+        As for the estimators.
+
+    Notes
+    -----
+    The method is private multiplicative weights, after Ullman (2015). The histogram starts uniform,
+    and each problem is solved on it. A sparse-vector test asks whether the table's gradient at that
+    answer is far from the histogram's. If so, a noisy measurement moves the histogram toward the
+    table, and the problem is solved again. Unlike the paper, it tests gradients, which are exact
+    integer sums, and fits each update to the measurement, since fixed steps would need tens of
+    thousands of updates.
     """
 
     @keeps_result
@@ -132,6 +159,7 @@ class Workspace:
 
     @property
     def updates_left(self) -> int:
+        """How many more corrections have been paid for. At zero, answers are no longer checked."""
         return self._plan.updates - self._checks.runs + self._checks.running
 
     @property

@@ -28,7 +28,26 @@ _REDRAW_KEY = b"redraws of a replay".ljust(32)
 
 
 class Fault(NamedTuple):
-    """One way in which a fit broke its proof."""
+    """One way in which a fit broke its proof.
+
+    Attributes
+    ----------
+    kind : str
+        One of the kinds below.
+    message : str
+        Where it happened.
+
+    Notes
+    -----
+    - "sequence": a query, mechanism or charge differs between the runs, as when a bound is read
+      from the data.
+    - "sensitivity": an exact value moves by more than was charged for, as without clipping.
+    - "noise": the noise has the wrong size, repeats or is correlated.
+    - "sampling": batches are not the Poisson sample that was charged for.
+    - "receipt": a release is not on the receipt, or the receipt does not add up.
+    - "outcome": the result, a warning, an error or a progress message differs.
+    - "unknown": a mechanism offers no way to compare exact values.
+    """
 
     kind: Kind
     message: str

@@ -1,4 +1,14 @@
-"""What the solvers that run inside the core share. Defaults come from here; privacy does not."""
+"""What the solvers that run inside the core share. Defaults come from here; privacy does not.
+
+Each proof needs a bound on one row's gradient, enforced so that the loss stays convex:
+
+- A row longer than `row_norm` is weighted down. That depends on its features alone, so it does not
+  bias a correct model. A person's weights add up to one at most.
+- The squared loss becomes a Huber loss, and the Poisson loss caps its target and mean.
+- A kink is rounded over a public width, except for draws on a line or grid and Langevin steps.
+
+By default the bounds widen and the rounding narrows as rows and epsilon grow, so their bias fades.
+"""
 
 import dataclasses
 import math

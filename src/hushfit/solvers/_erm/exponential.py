@@ -47,11 +47,9 @@ _GRID_POINTS, _MOST_GRID_POINTS = 4096, 10**6
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Exponential(ErmSolver):
-    """The exponential mechanism: one draw from the density exp(-k * objective).
+    """The exponential mechanism: one draw from the density exp(-k * summed objective).
 
-    With delta=0 the density is on a bounded support, and the draw is pure. Otherwise it has a
-    ridge, and the draw is Gaussian-DP. An option left at None is chosen from public or released
-    figures. See docs/advanced/inner-solvers.md.
+    An option left at None is chosen from public or released figures.
 
     Parameters
     ----------
@@ -74,6 +72,31 @@ class Exponential(ErmSolver):
         The largest L2 norm of one row's gradient.
     row_norm
         A longer row is weighted down to this L2 norm.
+
+    Notes
+    -----
+    Let L bound one row's gradient, and let kappa be 2 under replace and 1 under add/remove. The
+    draw is pure with delta=0, with `localize`, or by the "exact" or "grid" method. Then k = epsilon
+    / (kappa L D) on a support of diameter D. Otherwise it is mu-GDP, with a ridge m and k = m (mu /
+    (kappa L))^2. k is lowered where a larger one would gain nothing. The support is a ball about
+    the start, or about the whole set if that is smaller. A `radius` over a million times the likely
+    distance to the optimum is reduced to that.
+
+    - "exact" picks a linear piece by its integral and inverts it. It takes the hinge, quantile and
+      distance losses with no ridge.
+    - "grid" chooses exactly among integer scores of 4,096 points by default.
+    - "rejection" proposes under tangent planes, which it refines after each rejection. Its work
+      doubles with each weight. The set and an L1 penalty enter by their Moreau envelope, and a
+      proximal step takes the draw into the set; the guarantee holds for any convex prior. Each
+      row's loss is summed as a clamped change from the centre, so a far row cannot round away the
+      others. If the support or a vertex lies 1e13 times further from zero than the draw has to
+      move, the fit warns and takes Langevin steps.
+    - "langevin" uses Laplace noise with delta=0.
+
+    Too many columns for a method are refused before the charge. If only the intercept, levels or
+    classes carry the count over, the fit warns and uses "auto". The ball of `localize` comes from
+    output perturbation, and holds the optimum 99 times in 100. If it would be no smaller than the
+    support, the draw keeps all of epsilon instead.
     """
 
     name = "exponential"

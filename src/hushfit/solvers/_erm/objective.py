@@ -28,9 +28,8 @@ _KINKS = "with a kink, the output falls on a point set by one row with a chance 
 class ObjectivePerturbation(ErmSolver):
     """Minimise the loss plus a ridge plus a secret, random linear term, to a certified accuracy.
 
-    A little more noise hides the solver's error. It takes any smooth built-in loss, set and
-    penalty. An option left at None is chosen from public or released figures. See
-    docs/advanced/inner-solvers.md.
+    It takes any smooth built-in loss. An option left at None is chosen from public or released
+    figures.
 
     Parameters
     ----------
@@ -44,6 +43,19 @@ class ObjectivePerturbation(ErmSolver):
         The largest L2 norm of one row's gradient.
     row_norm
         A longer row is weighted down, so that it bends the objective as one of this L2 norm.
+
+    Notes
+    -----
+    With a ridge m on the summed loss and a tolerance t, discrete noise for the distance 2 t / m
+    hides the solver's error. One row's curvature b costs log(1 + b / m) of epsilon.
+
+    With several margins or a person as the unit, one unit's Hessian has a rank above one. The pure
+    proof covers that at a cost of the Hessian's trace over m, and the receipt's event states the b
+    that costs as much.
+
+    A loss with a kink is refused, because the output would land exactly on a point set by one row
+    with positive probability, at any epsilon. Use the smoothed hinge, the Huber loss or another
+    solver.
     """
 
     name = "objective_perturbation"

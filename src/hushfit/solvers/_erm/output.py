@@ -25,8 +25,7 @@ _TOLERANCE = 0.005  # of one row's gradient, which adds one part in a hundred to
 class OutputPerturbation(ErmSolver):
     """Minimise the loss plus a ridge to a certified accuracy, then add noise to the weights.
 
-    It takes any built-in loss, set and penalty. An option left at None is chosen from public or
-    released figures. See docs/advanced/inner-solvers.md.
+    It takes any built-in loss. An option left at None is chosen from public or released figures.
 
     Parameters
     ----------
@@ -40,6 +39,18 @@ class OutputPerturbation(ErmSolver):
         The largest L2 norm of one row's gradient.
     row_norm
         A longer row is weighted down to this L2 norm.
+
+    Notes
+    -----
+    Let m be the ridge on the summed loss, L the bound on one row's gradient, and kappa 2 under
+    replace and 1 under add/remove. The solve ends only when a subgradient has a norm under a public
+    tolerance t, half of which is left for rounding. Neighbours' results are then within (kappa L +
+    2 t) / m, and noise for that distance is added. A projection onto a `Hull` is inexact, so there
+    the certificate counts the remaining gap, and t is larger.
+
+    Gaussian and Laplace noise are discrete, on a public grid. Gamma noise has about half the
+    variance of Laplace noise, but is drawn in floating point. The default ridge balances its bias
+    against the noise over a range of likely curvatures. `dimension_free` takes no constraint.
     """
 
     name = "output_perturbation"

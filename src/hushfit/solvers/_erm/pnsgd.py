@@ -29,9 +29,9 @@ _REASONS = (
 class PNSGD(ErmSolver):
     """Noisy steps through the rows, each followed by a projection. Only the last point is released.
 
-    Later noise hides earlier rows. It takes any built-in loss, set and penalty, and needs
-    neighbors="replace". An option left at None is chosen from public or released figures. See
-    docs/advanced/inner-solvers.md.
+    Later noise hides earlier rows. It takes any built-in loss, and needs neighbors="replace". One
+    pass adds the noise of a whole release to every row, so prefer many epochs. An option left at
+    None is chosen from public or released figures.
 
     Parameters
     ----------
@@ -50,6 +50,17 @@ class PNSGD(ErmSolver):
         The largest L2 norm of one row's gradient.
     row_norm
         A longer row is weighted down, so that it bends the objective as one of this L2 norm.
+
+    Notes
+    -----
+    For a shuffled or randomly stopped pass, delta is the average over positions.
+    `hushfit.accounting.position_deltas` gives it for every row. With the default batches, all
+    epochs together cost about as much as two.
+
+    The proof needs each step to be a contraction, so a kink in the loss is rounded to suit the step
+    size. A computed step need not contract within a `Hull`, whose projection is inexact, or when
+    one row's step is under 1e-10 of the starting weights. Each pass is then paid for as one
+    Gaussian release.
     """
 
     name = "pnsgd"

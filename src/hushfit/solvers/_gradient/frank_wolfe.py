@@ -36,6 +36,12 @@ class FrankWolfe(Solver):
         The largest size of one entry of one row's gradient.
     radius
         Of the L1 ball that is used when there is no set. It holds the change of the intercept too.
+
+    Notes
+    -----
+    Vertices are chosen by the exponential mechanism. On a box it chooses an end for each
+    coordinate, and pays for each. The default `steps` (up to 1,000) and `radius` grow with rows
+    times epsilon.
     """
 
     steps: int | None = None

@@ -24,6 +24,20 @@ class NoisyGD(Descent):
         Nesterov's, from 0 to below 1. It is 0 by default if `step_size` is given.
     average
         The share of the last iterates that is averaged: 0 for the last alone, half by default.
+
+    Notes
+    -----
+    An estimator takes these options in the units of standardised columns. By default `steps` grows
+    with rows times epsilon, up to 400, and momentum reaches 0.95 in a long run. The default `clip`
+    is about a typical gradient, and widens as the noise matters less. If the loss does not bound
+    its derivative, 3% of the solver's budget goes to a histogram of its values. Without `clip`,
+    long rows are weighted down before any gradient is clipped, since clipping alone leans toward
+    the more common class.
+
+    Examples
+    --------
+    >>> import hushfit as hf
+    >>> model = hf.Ridge(solver=hf.solvers.NoisyGD(steps=50, clip=2.0))
     """
 
     name = "noisy_gd"

@@ -96,15 +96,24 @@ class _Stochastic(Descent):
 class NoisySGD(_Stochastic):
     """`NoisyGD` on a fresh, secret sample of the rows at each step. It needs delta above 0.
 
+    It divides by the expected size of a sample, never the actual one.
+
     Parameters
     ----------
     steps, step_size, clip, momentum, average
         As in `NoisyGD`.
     sampling_rate
-        The chance that a row is in a step's sample.
+        The probability that a row is in a step's sample. By default it is large enough that
+        sampling adds little error, up to 0.25.
     schedule
-        "poisson", or "one_row" for the schedule of Bassily, Smith and Thakurta (2014): n^2 steps
-        (by default 10^8 at most) on one row each, of a size that falls as 1 / sqrt(t).
+        "poisson", or "one_row" for the schedule of Bassily, Smith and Thakurta (2014).
+
+    Notes
+    -----
+    "one_row" takes n^2 steps (by default 10^8 at most) on one uniformly drawn row each, of a size
+    that falls as 1 / sqrt(t), or as 1 / t under an L2 penalty. The noise comes from the accountant,
+    and is far less than the paper's formula asks. It needs neighbors="replace", a built-in loss and
+    unweighted rows. It streams from disk, but refuses a cluster.
     """
 
     name = "noisy_sgd"
@@ -119,10 +128,15 @@ class NoisySGD(_Stochastic):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LaplaceSGD(_Stochastic):
-    """SGD with gradients clipped in the L1 norm, and Laplace noise. It is pure if delta is 0.
+    """SGD with gradients clipped in the L1 norm, and Laplace noise.
 
-    The options are those of `NoisySGD`, and `clip` is an L1 norm. With delta=0, the "one_row"
-    schedule takes n * epsilon steps by default.
+    It is pure if delta is 0, and otherwise uses delta to compose its steps more cheaply.
+
+    Parameters
+    ----------
+    steps, step_size, clip, momentum, average, sampling_rate, schedule
+        As in `NoisySGD`, but `clip` is an L1 norm. With delta=0, the "one_row" schedule takes n *
+        epsilon steps by default.
     """
 
     name = "laplace_sgd"
