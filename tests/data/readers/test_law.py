@@ -197,7 +197,7 @@ FORMATS = {
         "t.csv",
         as_csv([*NAMES[1:], "x,;"]),
         CSV_ROW,
-        hard=([*"111", ";y;g;w;a;b,"],),
+        hard=([*"111", ";y;g;w;a;b\n"],),
     ),
     "csv, one column": Format("t.csv", as_csv(["pay"]), row_of(TEXT, 1), [], (["a; b"], [""])),
     "csv, two columns": Format("t.csv", as_csv(["0", "1"]), row_of(TEXT, 2), [], (["a;b;c", ""],)),
