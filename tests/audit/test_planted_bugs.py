@@ -14,6 +14,7 @@ from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, ThresholdedNoise
 from hushfit._core.queries import ClippedGradient, Point, Preconditioner, RowCount, kernels
 from hushfit._core.randomness.source import SecretSource
+from hushfit._utils.progress import report_progress
 from hushfit.audit import replay
 from hushfit.solvers import Solver
 
@@ -278,7 +279,7 @@ def test_a_branch_on_the_rows(leak, order):
             if leak == "warnings":
                 warnings.warn("an odd table", stacklevel=1)
             if leak == "progress":
-                hf._progress.report_progress("an odd table")
+                report_progress("estimating")
             if leak == "steps":
                 one_step(problem, curator)
         return problem.start

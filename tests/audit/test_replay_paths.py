@@ -36,8 +36,8 @@ def purposes(estimator, tables, features=np.asarray):
 def test_curvature_and_calibration(relation, delta):
     estimator = hf.LinearRegression(epsilon=3, delta=delta, neighbors=relation, random_state=0)
     found = purposes(estimator, neighbours(relation, 3))
-    assert {"residual sizes", "stiffness", "gradient", "calibration"} <= found
-    assert "curvature" in found or delta == 0
+    assert {"residual histogram", "mean curvature", "gradient", "bias correction"} <= found
+    assert "Hessian" in found or delta == 0
 
 
 @pytest.mark.parametrize("relation", RELATIONS)
@@ -47,7 +47,7 @@ def test_curvature_and_calibration(relation, delta):
 )
 def test_the_curvature_of_other_losses(kind, classes, relation):
     estimator = kind(epsilon=10, neighbors=relation, random_state=0)
-    assert "curvature" in purposes(estimator, neighbours(relation, 3, classes=classes))
+    assert "Hessian" in purposes(estimator, neighbours(relation, 3, classes=classes))
 
 
 @pytest.mark.parametrize("relation", RELATIONS)
@@ -55,8 +55,8 @@ def test_the_curvature_of_other_losses(kind, classes, relation):
 def test_sparse_matrices(relation, columns):
     estimator = hf.Lasso(epsilon=10, neighbors=relation, random_state=0)
     found = purposes(estimator, neighbours(relation, columns, 0.1), scipy.sparse.csr_array)
-    assert {"feature sizes", "feature means"} <= found
-    assert ("curvature" in found) == (columns == 20)
+    assert {"mean absolute features", "feature means"} <= found
+    assert ("Hessian" in found) == (columns == 20)
 
 
 @pytest.mark.parametrize("relation", RELATIONS)
@@ -66,7 +66,7 @@ def test_more_levels_than_a_curvature_is_kept_for(relation):
 
     schema = hf.Schema({"code": hf.Categorical(tuple(range(-600, 600)))})
     estimator = hf.LogisticRegression(epsilon=10, neighbors=relation, schema=schema, random_state=0)
-    assert "curvature" not in purposes(estimator, neighbours(relation, 3, classes=2), with_levels)
+    assert "Hessian" not in purposes(estimator, neighbours(relation, 3, classes=2), with_levels)
     assert estimator.coef_.size > 1200
 
 

@@ -190,7 +190,7 @@ def test_a_curvature_decodes_to_the_sum_that_it_stands_for(block):
 
 
 @pytest.mark.parametrize("loss", ONE_MARGIN_LOSSES, ids=lambda loss: loss.name)
-def test_a_stiffness_is_the_change_of_the_clipped_slopes(block, loss):
+def test_a_mean_curvature_is_the_change_of_the_clipped_slopes(block, loss):
     metric = Preconditioner(MATRIX / 4, STEPS)
     norms = np.linalg.norm(FEATURES @ metric.matrix.T, axis=1)
     below, above = (

@@ -174,7 +174,7 @@ RESPONSES = st.builds(queries.WorkingWeights, points(), LIMITS, ROW_NORMS, ROW_N
 
 @settings(max_examples=80)
 @given(encoded_tables(), RESPONSES, metrics(WIDTH), LIMITS)
-def test_stiffness(table, response, metric, clip):
+def test_mean_curvature(table, response, metric, clip):
     assert_within_sensitivity(queries.MeanCurvature(response, metric, clip), table)
 
 

@@ -15,8 +15,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def test_a_kernel_that_only_some_tables_need_is_compiled_unannounced(capsys):
     with progress():
-        report_progress("levels")
-        assert "... levels" in capsys.readouterr().err
+        report_progress("estimating")
+        assert "... estimating" in capsys.readouterr().err
         numba.njit(lambda: 1)()
     assert capsys.readouterr() == ("", "")
 

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console
+from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as ProgressBar
 from rich.table import Table
 from rich.text import Text
 
@@ -12,31 +14,30 @@ from hushfit._model.model import Model
 from hushfit._report.listings import coefficient_listing, schema_listing
 from hushfit._report.summary import NOTE, summary_of
 from hushfit._utils.arrays import kernel
-from hushfit._utils.progress import listening
+from hushfit._utils.progress import Progress, listening
 
 _MOST_LINES = 200
 
 
 @contextlib.contextmanager
 def progress() -> Iterator[None]:
-    """A spinner on a terminal, and one line for each step elsewhere; on standard error."""
+    """One bar on a terminal, and one line for each stage elsewhere; on standard error."""
     console = Console(stderr=True)
     seen: set[str] = set()
+    columns = TextColumn("{task.description:<20}"), BarColumn(), TimeElapsedColumn()
+    bar = ProgressBar(*columns, console=console, transient=True)
+    task = bar.add_task("reading the table", total=None)
 
-    with contextlib.ExitStack() as stack:
-        terminal = console.is_terminal
-        status = stack.enter_context(console.status("reading the table")) if terminal else None
+    def note(now: Progress) -> None:
+        if not seen and _is_first_run():
+            console.print("compiling kernels for this machine; Numba caches them if it can")
+        total = None if now.spent is None else 1.0
+        bar.update(task, description=now.stage, total=total, completed=now.spent)
+        if not console.is_terminal and now.stage not in seen:
+            console.print(f"... {now.stage}")
+        seen.add(now.stage)
 
-        def note(step: str) -> None:
-            if not seen and _is_first_run():
-                console.print("compiling kernels for this machine; Numba caches them if it can")
-            if status is not None:
-                status.update(Text(printable(step)))
-            elif step not in seen:
-                console.print(Text(f"... {printable(step)}"))
-            seen.add(step)
-
-        stack.enter_context(listening(note))
+    with bar if console.is_terminal else contextlib.nullcontext(), listening(note):
         yield
 
 

@@ -19,7 +19,7 @@ from hushfit._receipt.lines import Release, Stage
 from hushfit._receipt.receipt import Receipt
 from hushfit._schema.domain import Axis
 from hushfit._schema.layout import Layout, Target
-from hushfit._utils.progress import report_progress
+from hushfit._utils.progress import ProgressStage, report_progress
 
 if TYPE_CHECKING:
     from hushfit._ledger import Ledger
@@ -72,7 +72,7 @@ class Curator:
             self.stage_budget.admit(line.event)
         self._record(line)
         self._count += line.count
-        report_progress(purpose)
+        self._report("learning the columns" if self._parts.keys() == {"cells"} else "estimating")
         secret = self._secret.spawn()
         parts = self._parts[query.reads]  # type: ignore[attr-defined]
         exact = mechanism.exact(query, parts, secret)
@@ -80,6 +80,10 @@ class Curator:
         if (hook := RELEASE_HOOK.get()) is not None:
             answer = hook(query, mechanism, self.setting, line, exact, answer, parts)
         return answer
+
+    def _report(self, stage: ProgressStage) -> None:
+        budget = self.stage_budget
+        report_progress(stage, budget.spent if isinstance(budget, Filter) else None)
 
     def _record(self, line: Release) -> None:
         lines = self._lines[-1]
@@ -103,7 +107,7 @@ class Curator:
 
     def encode_by(self, encoder: Encoder) -> None:
         """Assumes that it encodes each row by itself and public values, and raises no weight."""
-        report_progress("encoding")
+        self._report("encoding the rows")
         if "rows" in self._parts:
             self._parts.pop("rows").close()
         self._parts["rows"] = self._parts["cells"].map(encoder)

@@ -1,21 +1,33 @@
-"""Tell whoever listens which step a fit has reached. Steps are named by public facts alone."""
+"""Tell whoever listens which stage a fit has reached, and how much of its budget is spent.
+
+Both follow from public facts and releases alone.
+"""
 
 import contextlib
 import contextvars
 from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
 
-_LISTENER: contextvars.ContextVar[Callable[[str], None] | None] = contextvars.ContextVar(
+ProgressStage = Literal["learning the columns", "encoding the rows", "estimating"]
+
+
+class Progress(NamedTuple):
+    stage: ProgressStage
+    spent: float | None = None  # from 0 to 1, where releases are sized in shares
+
+
+_LISTENER: contextvars.ContextVar[Callable[[Progress], None] | None] = contextvars.ContextVar(
     "listener", default=None
 )
 
 
-def report_progress(step: str) -> None:
+def report_progress(stage: ProgressStage, spent: float | None = None) -> None:
     if (listener := _LISTENER.get()) is not None:
-        listener(step)
+        listener(Progress(stage, spent))
 
 
 @contextlib.contextmanager
-def listening(listener: Callable[[str], None]) -> Iterator[None]:
+def listening(listener: Callable[[Progress], None]) -> Iterator[None]:
     token = _LISTENER.set(listener)
     try:
         yield

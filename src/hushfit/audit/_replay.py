@@ -14,7 +14,7 @@ from hushfit._receipt.lines import Release
 from hushfit._receipt.receipt import Receipt
 from hushfit._receipt.verify import verify
 from hushfit._utils import validation
-from hushfit._utils.progress import listening
+from hushfit._utils.progress import Progress, listening
 from hushfit.exceptions import HushfitError, InputError
 
 Data = TypeVar("Data")
@@ -119,7 +119,7 @@ def replay(
 
 def _run(fit: Callable[[Data], object], table: Data) -> _Outcome:
     result, error = None, None
-    steps: list[str] = []
+    steps: list[Progress] = []
     with warnings.catch_warnings(record=True) as caught, listening(steps.append):
         warnings.simplefilter("always")
         # The garbage collector raises these whenever it likes, for anyone's objects.

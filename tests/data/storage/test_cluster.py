@@ -84,13 +84,13 @@ def test_killing_workers_changes_neither_model_nor_charge(client, frame, in_memo
 
     def kill_a_worker(step):
         # While raw cells are counted, and again among the solver's rounds.
-        if next(steps) == 2 or (step == "encoding" and len(killed) == 1):
+        if next(steps) == 2 or (step.stage == "encoding the rows" and len(killed) == 1):
             client.wait_for_workers(2, timeout=60)
             held = client.has_what()
             fullest = max(held, key=lambda worker: len(held[worker]))
             assert held[fullest]
             killed.append(client.run(os.getpid, workers=[fullest])[fullest])
-            delay = 0.1 if step == "encoding" else 0.005
+            delay = 0.1 if step.stage == "encoding the rows" else 0.005
             timers.append(threading.Timer(delay, os.kill, (killed[-1], signal.SIGKILL)))
             timers[-1].start()
 

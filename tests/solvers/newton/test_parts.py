@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Lasso
 
-from hushfit._optim.problem import Design
-from hushfit.solvers._newton.averaging import Sighting, blend
+from hushfit._core.mechanisms.additive import Noisy
+from hushfit.solvers._newton.averaging import GradientSample, average
+from hushfit.solvers._newton.covariance import updated_whitening
 from hushfit.solvers._newton.lasso import thresholded
-from hushfit.solvers._newton.whitening import Geometry
+from hushfit.solvers._whitening import Whitening
 
 RNG = np.random.default_rng(0)
 ROWS, MEASURES, LEVELS = 4000, 4, 3
@@ -19,39 +20,48 @@ FEATURES = np.column_stack(
         np.eye(LEVELS + 1)[RNG.choice(LEVELS + 1, ROWS, p=[0.5, 0.3, 0.1, 0.1])][:, :LEVELS],
     ]
 )
-DESIGN = Design(np.full(WIDTH, 1e-4), INTERCEPT, 2.5, 20.0, groups=(slice(INTERCEPT + 1, WIDTH),))
 WEIGHTS = RNG.normal(size=(2, WIDTH))
-STRETCH = RNG.uniform(0.5, 2, WIDTH)
+SCALING = RNG.uniform(0.5, 2, WIDTH)
 
 
-def guessed(turns=True):
+def guessed(rotates=True):
     centre = np.array([0, 0, 0, 0, 0, 0.4, 0.3, 0.2])
     variances = np.where(centre > 0, centre * (1 - centre), 1.0)
-    return Geometry.uncorrelated(DESIGN, centre, variances, 1 + (centre > 0), turns=turns)
+    scales = 1.0 + (centre > 0)
+    if not rotates:
+        return Whitening(INTERCEPT, centre, scales, None, variances * scales**2)
+    return Whitening.of(np.diag(variances), scales, centre=centre, intercept=INTERCEPT)
 
 
 def measured(deviation=1e-9, rng=RNG):
-    images = FEATURES @ guessed().metric(STRETCH).matrix.T
+    images = FEATURES @ guessed().matrix(SCALING).T
     noise = np.triu(rng.normal(0, deviation, (WIDTH, WIDTH)))
     moments = images.T @ images / ROWS + noise + np.triu(noise, 1).T
-    return guessed().corrected(moments, deviation, STRETCH)
+    return updated_whitening(guessed(), Noisy(moments, deviation), SCALING)
 
 
-@pytest.mark.parametrize("geometry", [guessed(), guessed(turns=False), measured()])
-def test_coordinates_and_gradients_change_together(geometry):
+@pytest.mark.parametrize("whitening", [guessed(), guessed(rotates=False), measured()])
+def test_coordinates_and_gradients_change_together(whitening):
     gradient = FEATURES[:2]
-    coordinates, along = geometry.coordinates(WEIGHTS), geometry.along_axes(gradient)
-    np.testing.assert_allclose(geometry.weights(coordinates), WEIGHTS, atol=1e-12)
+    coordinates, along = whitening.coordinates(WEIGHTS), whitening.along_axes(gradient)
+    np.testing.assert_allclose(whitening.weights(coordinates), WEIGHTS, atol=1e-12)
     np.testing.assert_allclose(coordinates @ along.T, WEIGHTS @ gradient.T, atol=1e-12)
-    np.testing.assert_allclose(geometry.along_features(along), gradient, atol=1e-12)
-    released = geometry.metric(STRETCH).forward(gradient)
-    np.testing.assert_allclose(geometry.unstretched(released, STRETCH), along, atol=1e-4)
+    np.testing.assert_allclose(whitening.along_features(along), gradient, atol=1e-12)
+    np.testing.assert_allclose(gradient @ whitening.matrix(SCALING).T / SCALING, along, atol=1e-12)
+
+
+def test_a_hessian_is_whitened_and_restored():
+    hessian = FEATURES.T @ FEATURES / ROWS
+    whitening = Whitening.of(hessian, np.diag(hessian) ** -0.5)
+    matrix, identity = whitening.matrix(), np.eye(WIDTH)
+    np.testing.assert_allclose(matrix @ hessian @ matrix.T, identity, atol=1e-8)
+    np.testing.assert_allclose(whitening.feature_moments(identity), hessian, atol=1e-8)
 
 
 def test_exact_moments_give_the_true_centre_and_covariance():
-    geometry = measured()
-    np.testing.assert_allclose(geometry.centre, FEATURES.mean(0) * DESIGN.penalised, atol=1e-4)
-    signal = geometry.signal(geometry.coordinates(WEIGHTS))
+    whitening = measured()
+    np.testing.assert_allclose(whitening.centre, FEATURES.mean(0) * whitening.slopes, atol=1e-4)
+    signal = whitening.margin_variance(whitening.coordinates(WEIGHTS))
     assert signal == pytest.approx((FEATURES @ WEIGHTS.T).var(axis=0).mean(), rel=1e-4)
 
 
@@ -60,32 +70,32 @@ def test_moments_that_are_all_noise_leave_the_variances_positive():
         assert measured(5.0, np.random.default_rng(seed)).variances.min() > 0.1
 
 
-def blended(points, noises, noise_in_pulls):
+def averaged(points, noises, noise_in_gradients):
     """Of a quadratic with its minimum at zero, and a curvature of one."""
-    pulls = points + noise_in_pulls
-    sightings = [Sighting(*each) for each in zip(points, pulls, noises, strict=True)]
+    gradients = points + noise_in_gradients
+    samples = [GradientSample(*each) for each in zip(points, gradients, noises, strict=True)]
     ones = np.ones_like(points[0])
-    return blend(sightings, pulls, ones.sum(axis=1), ones, 0 * ones, bend=1e6)
+    return average(samples, gradients, ones.sum(axis=1), ones, 0 * ones, trust_radius=1e6)
 
 
-def test_noisy_sightings_are_weighed_by_their_precision():
+def test_noisy_samples_are_weighed_by_their_precision():
     noises = np.array([4.0, 1.0, 2.0, 1.0]).reshape(-1, 1, 1)
-    mixed = blended(np.zeros((4, 1, 50)), noises, RNG.normal(size=(4, 1, 50)) * noises**0.5)
-    assert mixed.sighting.noise == pytest.approx(1 / (1 / noises).sum())
+    mean = averaged(np.zeros((4, 1, 50)), noises, RNG.normal(size=(4, 1, 50)) * noises**0.5)
+    assert mean.sample.variance == pytest.approx(1 / (1 / noises).sum())
 
 
-def test_sightings_from_far_back_are_left_out_when_noise_is_slight():
+def test_samples_from_far_back_are_left_out_when_noise_is_slight():
     points = np.array([8.0, 4.0, 0.0, 0.0]).reshape(-1, 1, 1) * np.ones(5)
-    mixed = blended(points, np.full((4, 1, 1), 1e-4), 0.0)
-    assert not mixed.sighting.point.any()
-    assert mixed.latest == pytest.approx(0.5)
+    mean = averaged(points, np.full((4, 1, 1), 1e-4), 0.0)
+    assert not mean.sample.point.any()
+    assert mean.last_weight == pytest.approx(0.5)
 
 
 def test_thresholding_solves_the_lasso():
-    geometry, y = measured(), FEATURES @ WEIGHTS[0] + RNG.normal(size=ROWS)
-    free = geometry.coordinates(np.linalg.lstsq(FEATURES, y)[0][np.newaxis])
-    found = thresholded(geometry, free, geometry.variances[np.newaxis], np.full((1, 1), 0.1))
+    whitening, y = measured(), FEATURES @ WEIGHTS[0] + RNG.normal(size=ROWS)
+    free = whitening.coordinates(np.linalg.lstsq(FEATURES, y)[0][np.newaxis])
+    found = thresholded(whitening, free, whitening.variances[np.newaxis], np.full((1, 1), 0.1))
     oracle = Lasso(0.1, tol=1e-10).fit(np.delete(FEATURES, INTERCEPT, axis=1), y)
     assert 0 < np.count_nonzero(oracle.coef_) < WIDTH - 1
     expected = np.insert(oracle.coef_, INTERCEPT, oracle.intercept_)
-    np.testing.assert_allclose(geometry.weights(found)[0], expected, atol=2e-3)
+    np.testing.assert_allclose(whitening.weights(found)[0], expected, atol=2e-3)

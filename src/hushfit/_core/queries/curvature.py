@@ -47,24 +47,24 @@ class WorkingWeights:
         weights, allowed = np.minimum(1.0, self.row_norm / norms), self.clip / norms
         if self.point.loss._code == MULTINOMIAL:
             _kernels.multinomial_rows_in_place(margins, np.full(block.rows, -1.0))
-            heights = weights * margins * (1 - margins)
+            curvatures = weights * margins * (1 - margins)
         elif self.even_handed:
             likelier = 1 / (1 + np.exp(-np.abs(margins)))
-            heights = np.minimum(weights, allowed / likelier) * likelier * (1 - likelier)
+            curvatures = np.minimum(weights, allowed / likelier) * likelier * (1 - likelier)
         else:
             below, above = (
                 np.clip(weights * self.point.slopes_at(margins + shift, block), -allowed, allowed)
                 for shift in (-self.width, self.width)
             )
-            heights = (above - below) / (2 * self.width)
-        return np.where((heights > 0) & (heights < 1e100), heights, 0.0)
+            curvatures = (above - below) / (2 * self.width)
+        return np.where((curvatures > 0) & (curvatures < 1e100), curvatures, 0.0)
 
 
 @dataclasses.dataclass(frozen=True)
 class MeanCurvature(Query):
-    """The sum of the rows' responses, one for each margin.
+    """The sum of the rows' working weights, one for each margin.
 
-    Claim: a row's responses are not negative, are clipped to the L2 norm `clip`, and are then
+    Claim: a row's weights are not negative, are clipped to the L2 norm `clip`, and are then
     rounded down.
     """
 
@@ -77,7 +77,7 @@ class MeanCurvature(Query):
 
     def __post_init__(self) -> None:
         if not 1e-100 < self.clip < 1e100:
-            raise ValueError("the clip of a stiffness must be positive and finite")
+            raise ValueError("the clip of a mean curvature must be positive and finite")
 
     @property
     def size(self) -> int:
@@ -88,10 +88,10 @@ class MeanCurvature(Query):
         return self.clip / ONE
 
     def partial(self, part: EncodedBatch) -> Integers:
-        heights = self.response.of(part, self.metric, self.metric.norms(part))
-        sizes = np.sqrt(functools.reduce(np.add, (heights * heights).T))
-        kernels.scale_and_truncate(heights, part.weights * ONE / np.maximum(sizes, self.clip))
-        return heights.astype(np.int64).sum(axis=0)  # type: ignore[no-any-return]
+        curvatures = self.response.of(part, self.metric, self.metric.norms(part))
+        sizes = np.sqrt(functools.reduce(np.add, (curvatures * curvatures).T))
+        kernels.scale_and_truncate(curvatures, part.weights * ONE / np.maximum(sizes, self.clip))
+        return curvatures.astype(np.int64).sum(axis=0)  # type: ignore[no-any-return]
 
 
 def _hashes(block: EncodedBatch) -> Array:
@@ -105,9 +105,9 @@ def _hashes(block: EncodedBatch) -> Array:
 
 @dataclasses.dataclass(frozen=True)
 class Curvature(Query):
-    """The sum over rows of z z', where z is A f times the root of the row's mean response. With no
-    `response`, that is one. |z|^2 is clipped to `clip`. For speed, it may count only one row in
-    `thinning`, chosen by a hash of that row's own cells; no privacy is claimed for that.
+    """The sum over rows of z z', where z is A f times the root of the row's mean working weight,
+    which is one with no `response`. |z|^2 is clipped to `clip`. For speed, it may count only one
+    row in `thinning`, chosen by a hash of that row's own cells; no privacy is claimed for that.
 
     Claim: z is truncated to integers, and the entries on and above the diagonal, weighted 5 and
     7, have a norm of at most 5 |z z'|_F = 5 |z|^2 (Dwork, Talwar, Thakurta, Zhang 2014). Two such
@@ -121,6 +121,7 @@ class Curvature(Query):
 
     nonnegative_inner_products = True
     bound = _ON_DIAGONAL * _LONGEST_IMAGE**2
+    OFF_DIAGONAL_NOISE = _ON_DIAGONAL / _OFF_DIAGONAL  # of the stated deviation
 
     def __post_init__(self) -> None:
         if not (0 < self.clip < math.inf and self.metric.matrix.ndim == 2):
@@ -137,14 +138,14 @@ class Curvature(Query):
     def partial(self, part: EncodedBatch) -> Integers:
         if self.thinning > 1:
             part = taken(part, np.flatnonzero(_hashes(part) % self.thinning == 0))
-        heights = np.ones(part.rows)
+        curvatures = np.ones(part.rows)
         if self.response is not None:
             each = self.response.of(part, self.metric, self.metric.norms(part))
-            heights = functools.reduce(np.add, each.T) / each.shape[1]
+            curvatures = functools.reduce(np.add, each.T) / each.shape[1]
         # Exact in float64, in any order: a piece's sums stay under 2**53.
         total = np.zeros((self.metric.outputs, self.metric.outputs))
         for at, images, norms in self.metric.images(part):
-            squares = heights[at] * (norms * self.metric.unit) ** 2
+            squares = curvatures[at] * (norms * self.metric.unit) ** 2
             shares = np.minimum(squares / self.clip, 1.0) * part.weights[at]
             kernels.scale_and_truncate(images, np.sqrt(shares) * _LONGEST_IMAGE / norms)
             total += images.T @ images
@@ -160,7 +161,7 @@ class Curvature(Query):
         return total[entries] * weights
 
     def decode(self, noisy: Integers) -> Floats:
-        """A symmetric matrix. Off the diagonal, the noise is 5/7 of the stated deviation."""
+        """A symmetric matrix."""
         entries, weights = self._triangle
         matrix = np.empty((self.metric.outputs, self.metric.outputs))
         matrix[entries] = matrix.T[entries] = noisy * (self.unit * _ON_DIAGONAL / weights)

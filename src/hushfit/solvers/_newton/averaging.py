@@ -1,8 +1,8 @@
-"""The noisy gradients so far, and the blend of them from which a Newton step errs least.
+"""Average the noisy gradients so far, so that a Newton step from the average errs least.
 
 Where the gradient is linear, a weighted mean of gradients is the gradient at the same mean of
-their points. So no release is wasted on burning in. The blend weighs by precision, and leaves out
-early sightings only when they hold it further back than their noise is worth.
+their points, so no release is lost to burn-in. The weights are inverse variances. Early gradients
+are left out only when they hold the average further back than their precision is worth.
 """
 
 from typing import NamedTuple
@@ -10,63 +10,60 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit._utils.arrays import Floats
-from hushfit.solvers._newton.whitening import Geometry
-
-_STEP_DOUBT = 2.0  # the error of a step, in squares of it
-_CLEAR_SIGNAL = 2.0  # in multiples of the noise's square
-_CURVE_DOUBT = 0.27
+from hushfit.solvers._newton.tuning import TUNING
+from hushfit.solvers._whitening import Whitening
 
 
-class Sighting(NamedTuple):
-    """At a `point`, the gradient over the gain; the variance of its noise in the metric, for each
-    margin; and the square of any other error in it.
-    """
+class GradientSample(NamedTuple):
+    """A gradient over the mean curvature, in whitened coordinates."""
 
     point: Floats
-    pull: Floats
-    noise: Floats
-    bias: float = 0.0
+    gradient: Floats
+    variance: Floats  # of its noise as released, for each margin
+    squared_bias: float = 0.0
 
-    def rebased(self, old: Geometry, new: Geometry) -> "Sighting":
+    def rebased(self, old: Whitening, new: Whitening) -> "GradientSample":
         return self._replace(
             point=new.coordinates(old.weights(self.point)),
-            pull=new.along_axes(old.along_features(self.pull)),
+            gradient=new.along_axes(old.along_features(self.gradient)),
         )
 
 
-class Blend(NamedTuple):
-    """`signal` and `noise` are the mean squared margins of its step, and of the noise in that."""
+class Average(NamedTuple):
+    """Sizes are mean squared changes of the margins."""
 
-    sighting: Sighting
-    signal: float
-    noise: float
-    latest: float  # the weight of the last sighting
+    sample: GradientSample
+    squared_step: float  # of the Newton step from it
+    step_variance: float  # of the noise in that step
+    last_weight: float  # of the newest sample
 
 
-def blend(
-    sightings: list[Sighting],
+def average(
+    samples: list[GradientSample],
     steps: Floats,
-    step_noise: Floats,
-    importance: Floats,
+    noise_gain: Floats,
+    margin_weights: Floats,
     estimate: Floats,
-    bend: float,
-) -> Blend:
-    """`steps` are the Newton steps from each sighting. `importance` turns squared coordinates into
-    mean squared margins, and `step_noise` does so for a sighting's noise.
-    """
-    points = np.array([sighting.point for sighting in sightings])
-    noises = np.array([sighting.noise for sighting in sightings])
-    noise = noises[:, :, 0] @ step_noise + 1e-300
-    distances = ((points - estimate) ** 2 * importance).sum(axis=(1, 2))
-    errors = noise + _CURVE_DOUBT * (distances / bend) ** 2 + [s.bias for s in sightings]
-    # One candidate for each number of the latest sightings.
-    mixes = np.triu(np.tile(errors.min() / errors + 1e-300, (len(errors), 1)))
-    mixes /= mixes.sum(axis=1, keepdims=True)
-    flat = (steps * np.sqrt(importance)).reshape(len(steps), -1)
-    signals = np.maximum(((mixes @ (flat @ flat.T)) * mixes).sum(axis=1), 0)
-    lags = np.maximum(signals - _CLEAR_SIGNAL * (mixes**2 @ noise), 0)
-    best = np.argmin(mixes**2 @ errors + _STEP_DOUBT * lags)
-    mix = mixes[best]
-    pull = np.tensordot(mix, np.array([sighting.pull for sighting in sightings]), 1)
-    mean = Sighting(np.tensordot(mix, points, 1), pull, np.tensordot(mix**2, noises, 1))
-    return Blend(mean, float(signals[best]), float(mix**2 @ noise), float(mix[-1]))
+    trust_radius: float,
+) -> Average:
+    """`steps` are the Newton steps from each sample. See `QuadraticModel` for the next two."""
+    points = np.array([sample.point for sample in samples])
+    variances = np.array([sample.variance for sample in samples])
+    noise = variances[:, :, 0] @ noise_gain + 1e-300
+    distances = ((points - estimate) ** 2 * margin_weights).sum(axis=(1, 2))
+    errors = noise + TUNING.nonlinearity * (distances / trust_radius) ** 2
+    errors += [sample.squared_bias for sample in samples]
+    # One candidate set of weights for each number of the newest samples.
+    candidates = np.triu(np.tile(errors.min() / errors + 1e-300, (len(errors), 1)))
+    candidates /= candidates.sum(axis=1, keepdims=True)
+    flat = (steps * np.sqrt(margin_weights)).reshape(len(steps), -1)
+    squared_steps = np.maximum(((candidates @ (flat @ flat.T)) * candidates).sum(axis=1), 0)
+    lags = np.maximum(squared_steps - TUNING.lag_threshold * (candidates**2 @ noise), 0)
+    best = np.argmin(candidates**2 @ errors + TUNING.lag_weight * lags)
+    weights = candidates[best]
+    mean = GradientSample(
+        np.tensordot(weights, points, 1),
+        np.tensordot(weights, np.array([sample.gradient for sample in samples]), 1),
+        np.tensordot(weights**2, variances, 1),
+    )
+    return Average(mean, float(squared_steps[best]), float(weights**2 @ noise), float(weights[-1]))

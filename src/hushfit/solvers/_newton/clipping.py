@@ -1,73 +1,83 @@
-"""How hard to clip each kind of loss.
+"""How hard to clip the gradient of each kind of loss."""
 
-`room` is the number of rows for each unit of noise and each weight that is being learned. Every
-limit widens with it, so that bias and noise fall together and both vanish in the end.
-"""
-
+import dataclasses
 import math
-from typing import NamedTuple
 
 from hushfit._core.queries import ClippedGradient, Point, Preconditioner, WorkingWeights
 from hushfit.losses import Loss
 from hushfit.losses._facts import Derivative
+from hushfit.solvers._newton.tuning import TUNING
 
-_LOGISTIC_CLIP, _LOGISTIC_POWER = 0.43, 0.33
-_ROW_REACH, _ROW_POWER = 0.57, 0.25
-_RESIDUAL_CLIP, _RESIDUAL_POWER = 1.0, 0.38
-_CLASSES_CLIP, _CLASSES_POWER = 0.9, 0.15
-_CLASSES_BEND = 1.6
-_RESIDUAL_BEND = 2.4
-_LEAST_GAIN = 0.25
+_WIDEST_CLIP = 64  # residual scales; more would only coarsen the grid on which slopes are summed
 
 
-class Limits(NamedTuple):
-    """The first four are as in `ClippedGradient`."""
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ClippingRule:
+    """The limits of a `ClippedGradient`, and what they do to the curvature of the loss."""
 
     clip: float
     slope_cap: float
-    row_norm: float
-    even_handed: bool
-    width: float  # over which a response is taken
-    height: float  # hardly any response is larger
-    bend: float  # the change of margins over which the gradient stays nearly linear
-    weight: float  # what clipping leaves of a typical row
-    # Some losses are straight far from a kink. Their gain is never taken to be less than this.
-    least_gain: float = 0.0
+    row_norm: float = math.inf
+    even_handed: bool = False
+    row_weight: float  # what clipping leaves of a typical row
+    bandwidth: float = 0.1  # of the finite difference that gives a row's curvature
+    max_curvature: float  # hardly any row has more
+    min_curvature: float = 0.0  # assumed of a loss that is straight far from its kink
+    trust_radius: float  # the change of margins over which the gradient stays nearly linear
 
     def gradient(self, point: Point, metric: Preconditioner) -> ClippedGradient:
-        return ClippedGradient(point, metric, *self[:4])
+        limits = self.clip, self.slope_cap, self.row_norm, self.even_handed
+        return ClippedGradient(point, metric, *limits)
 
-    def response(self, point: Point) -> WorkingWeights:
-        return WorkingWeights(point, self.width, self.clip, self.row_norm, self.even_handed)
+    def working_weights(self, point: Point) -> WorkingWeights:
+        return WorkingWeights(point, self.bandwidth, self.clip, self.row_norm, self.even_handed)
 
 
-def limits_for(loss: Loss, length: float, room: float, residual: float) -> Limits:
-    """For rows of about this `length`, and residuals of about this size."""
+def clipping_rule(loss: Loss, row_norm: float, snr: float, residual: float) -> ClippingRule:
+    """For rows of about this norm, and residuals of about this scale."""
     shape, largest = loss._facts.derivative, loss.slope_bound
     if shape is Derivative.SIGMOID:
-        clip = length * _LOGISTIC_CLIP * room**_LOGISTIC_POWER
-        weight = min(1.0, 1.5 * clip / length)
-        height = min(0.25, 0.6 * clip / length)
-        return Limits(clip, 1.0, math.inf, True, 0.1, height, _CLASSES_BEND, weight)
-    reach = length * _ROW_REACH * room**_ROW_POWER
-    weight, most = min(1.0, reach / length), min(1.0, 1.2 * reach / length)
-    if shape in (Derivative.LINEAR, Derivative.CLIPPED_LINEAR, Derivative.EXPONENTIAL):
-        size = min(residual * _RESIDUAL_CLIP * room**_RESIDUAL_POWER, largest)
-        # A wider cap would only coarsen the grid on which slopes are summed.
-        size = min(size, 64 * residual)
-        cap = min(4 * size, largest)
-        if shape is Derivative.EXPONENTIAL:
-            return Limits(reach * size, cap, reach, False, 0.2, 8 * most, 0.7, weight)
-        width = 0.5 * min(size, 2 * residual)
-        bend = _RESIDUAL_BEND * max(size, residual)
-        least = _LEAST_GAIN * weight * (shape is Derivative.CLIPPED_LINEAR)
-        return Limits(reach * size, cap, reach, False, width, most, bend, weight, least)
-    size = largest if loss.outputs == 1 else min(largest, _CLASSES_CLIP * room**_CLASSES_POWER)
-    if shape is Derivative.SOFTMAX:
-        return Limits(reach * size, largest, reach, False, 0.1, 0.36 * most, _CLASSES_BEND, weight)
-    if shape is not Derivative.STEP:
-        raise NotImplementedError(f"no clipping rule for a derivative of shape {shape.name}")
-    width = 0.5 * residual if loss._facts.target.is_number else 0.5
-    height = most * min(loss.outputs, 2) ** 0.5 / (2 * width)
-    least = _LEAST_GAIN * weight / (2 * width)
-    return Limits(reach * size, largest, reach, False, width, height, width, weight, least)
+        clip = TUNING.logistic_clip.at(snr)
+        return ClippingRule(
+            clip=clip * row_norm,
+            slope_cap=1.0,
+            even_handed=True,
+            row_weight=min(1.0, 1.5 * clip),
+            max_curvature=min(0.25, 0.6 * clip),
+            trust_radius=TUNING.logit_radius,
+        )
+    # Long rows are weighted down to a bound, and then the derivative is clipped.
+    bound = TUNING.row_norm_bound.at(snr)
+    weight, most = min(1.0, bound), min(1.0, 1.2 * bound)
+
+    def rule(derivative: float, curvature: float, radius: float, **more: float) -> ClippingRule:
+        return ClippingRule(
+            clip=bound * row_norm * derivative,
+            slope_cap=min(4 * derivative, largest),
+            row_norm=bound * row_norm,
+            even_handed=False,
+            row_weight=weight,
+            max_curvature=curvature * most,
+            trust_radius=radius,
+            **more,
+        )
+
+    residual_clip = min(residual * min(TUNING.residual_clip.at(snr), _WIDEST_CLIP), largest)
+    class_clip = largest if loss.outputs == 1 else min(largest, TUNING.multiclass_clip.at(snr))
+    at_kink = TUNING.min_kink_curvature * weight
+    match shape:
+        case Derivative.EXPONENTIAL:
+            return rule(residual_clip, 8.0, TUNING.log_radius, bandwidth=0.2)
+        case Derivative.LINEAR | Derivative.CLIPPED_LINEAR:
+            radius = TUNING.residual_radius * max(residual_clip, residual)
+            width = 0.5 * min(residual_clip, 2 * residual)
+            least = at_kink * (shape is Derivative.CLIPPED_LINEAR)
+            return rule(residual_clip, 1.0, radius, bandwidth=width, min_curvature=least)
+        case Derivative.SOFTMAX:
+            return rule(class_clip, 0.36, TUNING.logit_radius)
+        case Derivative.STEP:
+            # The derivative rises by one over twice the bandwidth.
+            width = 0.5 * residual if loss._facts.target.is_number else 0.5
+            rise, least = min(loss.outputs, 2) ** 0.5 / (2 * width), at_kink / (2 * width)
+            return rule(class_clip, rise, width, bandwidth=width, min_curvature=least)
+    raise NotImplementedError(f"no clipping rule for a derivative of shape {shape.name}")

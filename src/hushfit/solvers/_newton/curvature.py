@@ -1,4 +1,4 @@
-"""What a descent knows of the loss round its present point, and how it finds out."""
+"""Estimate the Hessian of the clipped loss, and choose the preconditioner and the clip from it."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._budgeting.histograms import power_mean_of, with_falling_tail
+from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import (
     ClippedGradient,
     Curvature,
@@ -17,136 +18,153 @@ from hushfit._core.queries import (
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.losses import Squared
-from hushfit.solvers._newton.clipping import limits_for
-from hushfit.solvers._newton.pilot import first_geometry
+from hushfit.solvers._newton.clipping import clipping_rule
+from hushfit.solvers._newton.covariance import initial_whitening, updated_whitening
 from hushfit.solvers._newton.prior import Prior
+from hushfit.solvers._newton.tuning import TUNING
 
-_INTERCEPT_STRETCH = 0.95
-_HIGHEST_FLOOR = 100.0
-_HOPELESS_NOISE, _HOPELESS_ROOM = 0.04, 0.6
-_RESIDUAL_NOISE, _RESIDUAL_SHARE = 0.027, 0.014
-_RESIDUAL_POWER = 1.8  # the size of residuals is a power mean
-_GAIN_NOISE, _GAIN_SHARE, _GAIN_DOUBT = 0.02, 0.003, 0.38
-_GAIN_TRIM = 0.9  # long rows weigh more in the curvature than in the gain, and are clipped more
-_CURVATURE_CLIP, _CURVATURE_POWER = 1.2, 0.15
-_DEAR = 1e9  # multiplications
-_CURVATURE_KEPT = 0.95  # by that clip
-_BEARABLE, _BEARABLE_POWER = 0.3, 1.25  # noise in a curvature, as a power of the row length
+_LEAST_RIDGE, _MOST_RIDGE = 1e-7, 100.0  # from full whitening to none of a row's norm
 
 
-class Bearings:
-    """The clipped loss is taken to curve by `gain`, one for each margin, times the covariance of
-    the features. `steps` is about how many gradients the budget will be split between.
+class CurvatureEstimate:
+    """The Hessian is modelled as `mean_curvature`, one for each margin, times the covariance of
+    the features. Gradients are clipped and released in the components times `scaling`.
+
+    `snr` is, up to a factor, the rows for each unit of noise and each weight that is being
+    learned. Laplace noise grows with the number of `steps` that share the budget.
     """
 
     def __init__(self, problem: Problem, allocator: BudgetAllocator, steps: int) -> None:
         self._allocator = allocator
         self._design, self._loss = problem.design, problem.objective.loss
         self.has_residuals = self._loss._facts.target.is_number
-        self.geometry = first_geometry(problem.design, allocator)
-        self.prior = Prior(problem, self.geometry)
-        self.residual, self._has_looked = 0.8, False
+        self.whitening = initial_whitening(problem.design, allocator)
+        self.prior = Prior(problem, self.whitening)
+        self.residual_scale, self.has_hessian = TUNING.initial_residual, False
         margins, shares = self._loss.outputs, problem.class_shares
-        heights = np.full(margins, 1.0 if self.has_residuals else 0.25)
+        unclipped = np.full(margins, 1.0 if self.has_residuals else 0.25)
         if shares is not None:
-            heights = (shares * (1 - shares))[-margins:]
-        self.gain: Floats = 0.6 * np.maximum(heights, 1e-4)[:, np.newaxis]
-        probe = ClippedGradient(
+            unclipped = (shares * (1 - shares))[-margins:]
+        self.mean_curvature: Floats = (
+            TUNING.initial_curvature * np.maximum(unclipped, 1e-4)[:, np.newaxis]
+        )
+        unit_clip = ClippedGradient(
             Point(self._loss, problem.start), Preconditioner.identity(self._design.steps), 1.0, 1.0
         )
-        self._noise = allocator.mean_noise_std(probe, 0.85 / steps) / math.sqrt(steps)
-        self._floor, self._least_floor = 0.05, 1e-7
-        self._settle()
-        self.is_drowned = self._noise > _HOPELESS_NOISE
-        if self.is_drowned and self.room < _HOPELESS_ROOM:
-            # No feature can be learned, so the intercept gets all of a row's length.
-            self._floor = self._least_floor = _HIGHEST_FLOOR
-            self._settle()
-        self.gain = self.gain * self.limits.weight**0.5
-        self.metric = self.geometry.metric(self.stretch)
+        # Of the mean of all the gradients, which take most of the budget.
+        self._noise_std = allocator.mean_noise_std(unit_clip, 0.85 / steps) / math.sqrt(steps)
+        self._ridge, self._least_ridge = 0.05, _LEAST_RIDGE
+        self._choose_scaling()
+        self.low_snr = self._noise_std > TUNING.low_snr_noise
+        if self.low_snr and self.snr < TUNING.intercept_only_snr:
+            # No feature can be learned, so the intercept gets all of a row's norm.
+            self._ridge = self._least_ridge = _MOST_RIDGE
+            self._choose_scaling()
+        self.mean_curvature = self.mean_curvature * self.clipping.row_weight**0.5
+        self.preconditioner = self._preconditioner()
 
-    def _settle(self) -> None:
-        """Choose the stretch and the limits, each of which depends on the other.
-
-        An axis is whitened only as far as its signal can rise above the noise, so that rows do
-        not spend their length on what cannot be learned.
-        """
-        geometry, margins = self.geometry, math.sqrt(max(1, self._loss.outputs - 1))
-        for _ in range(4):
-            stretch = (geometry.variances + self._floor) ** -0.5
-            self.stretch: Floats = np.where(self._design.penalised, stretch, _INTERCEPT_STRETCH)
-            self.length = geometry.row_length(self.stretch)
-            self.room = min(max(0.1 / (self._noise * self.length**2 * margins), 0.1), 1e9)
-            self.limits = limits_for(self._loss, self.length, self.room, self.residual)
-            noise = self._noise * self.limits.clip / float(self.gain.mean())
-            self._floor = min(
-                max(noise**2 / self.prior.variance, self._least_floor), _HIGHEST_FLOOR
-            )
-
-    def take(self, weights: Floats, curvature_share: float) -> None:
-        """Measure at these weights, in the metric that is in use, and then choose the next."""
-        point, before = Point(self._loss, weights), (self.geometry, self.stretch)
+    def update(self, weights: Floats, hessian_share: float) -> None:
+        """Measure at these weights, with the present preconditioner, and then choose the next."""
+        point, whitening, scaling = Point(self._loss, weights), self.whitening, self.scaling
         if self.has_residuals:
-            self._measure_residual(weights)
-            self.limits = limits_for(self._loss, self.length, self.room, self.residual)
-        self._measure_gain(point)
-        if curvature_share and self.geometry.axes is not None:
-            self._measure_curvature(point, curvature_share)
-        weight = self.limits.weight
-        self._settle()
-        self.gain = self.gain * self.limits.weight / weight
-        # A new metric costs a pass over the rows.
-        if self.geometry is before[0] and np.abs(np.log(self.stretch / before[1])).max() < 0.1:
-            self.stretch = before[1]
+            self._measure_residual_scale(weights)
+            self._choose_clipping()
+        self._measure_mean_curvature(point)
+        if hessian_share and self.whitening.axes is not None:
+            self._measure_hessian(point, hessian_share)
+        row_weight = self.clipping.row_weight
+        self._choose_scaling()
+        self.mean_curvature = self.mean_curvature * self.clipping.row_weight / row_weight
+        # A new preconditioner costs a pass over the rows, which a slight change is not worth.
+        if self.whitening is whitening and np.abs(np.log(self.scaling / scaling)).max() < 0.1:
+            self.scaling = scaling
         else:
-            self.metric = self.geometry.metric(self.stretch)
+            self.preconditioner = self._preconditioner()
 
-    def _measure_residual(self, weights: Floats) -> None:
+    def gradient(self, weights: Floats, share: float) -> Noisy:
+        """Release the gradient. Its value is along the axes, its noise that of the release."""
+        query = self.clipping.gradient(Point(self._loss, weights), self.preconditioner)
+        value, noise_std = self._allocator.mean(query, share, "gradient")
+        if self.whitening.axes is None:
+            value = self.whitening.along_axes(value / (self.scaling * self.whitening.scales))
+            return Noisy(value, noise_std)
+        return Noisy(value / self.scaling, noise_std)
+
+    def _preconditioner(self) -> Preconditioner:
+        """Without axes it is diagonal, and so cannot centre."""
+        if self.whitening.axes is None:
+            return Preconditioner(self.scaling * self.whitening.scales, self._design.steps)
+        return Preconditioner(self.whitening.matrix(self.scaling), self._design.steps)
+
+    def _choose_scaling(self) -> None:
+        """Whiten with a ridge, so that rows do not spend their norm on components whose signal
+        cannot rise above the noise. The ridge and the clip depend on each other, so iterate.
+        """
+        whitening, margins = self.whitening, max(1, self._loss.outputs - 1)
+        offsets = (whitening.centre * whitening.scales) ** 2 if whitening.axes is None else 0.0
+        for _ in range(4):
+            scaling = (whitening.variances + self._ridge) ** -0.5
+            self.scaling: Floats = np.where(whitening.slopes, scaling, TUNING.intercept_scaling)
+            self._row_norm = math.sqrt((whitening.variances + offsets) @ self.scaling**2)
+            snr = 0.1 / (self._noise_std * self._row_norm**2 * math.sqrt(margins))
+            self.snr = min(max(snr, 0.1), 1e9)
+            self._choose_clipping()
+            noise_std = self._noise_std * self.clipping.clip / float(self.mean_curvature.mean())
+            ridge = noise_std**2 / self.prior.variance
+            self._ridge = min(max(ridge, self._least_ridge), _MOST_RIDGE)
+
+    def _choose_clipping(self) -> None:
+        self.clipping = clipping_rule(self._loss, self._row_norm, self.snr, self.residual_scale)
+
+    def _measure_residual_scale(self, weights: Floats) -> None:
         # The derivative is a residual only in a model of the mean.
         loss = self._loss if self._loss._facts.models_mean else Squared()
-        count = int(np.clip(3 * math.log2(self.room) + 6, 6, 30))
-        edges = self.residual * 2 ** (0.7 * (np.arange(count) - 0.5 * count))
-        share = self._allocator.share_for(_RESIDUAL_NOISE, _RESIDUAL_SHARE)
-        query = Sizes(Point(loss, weights), self.metric, edges)
-        noisy = self._allocator.mean(query, share, "residual sizes")
-        power = _RESIDUAL_POWER if loss is self._loss else 0.5
-        found = power_mean_of(with_falling_tail(noisy.value, noisy.deviation), edges, power)
-        if found is None:
-            return
-        trust = 1 / (1 + (noisy.deviation / 0.1) ** 2)
-        self.residual = min(max(self.residual * (found / self.residual) ** trust, 1e-6), 1e6)
+        scale, count = self.residual_scale, int(np.clip(3 * math.log2(self.snr) + 6, 6, 30))
+        edges = scale * 2 ** (0.7 * (np.arange(count) - 0.5 * count))
+        share = self._allocator.share_for(*TUNING.residual_release)
+        query = Sizes(Point(loss, weights), self.preconditioner, edges)
+        counts, noise_std = self._allocator.mean(query, share, "residual histogram")
+        power = TUNING.residual_power if loss is self._loss else 0.5
+        found = power_mean_of(with_falling_tail(counts, noise_std), edges, power)
+        if found is not None:
+            weight = 1 / (1 + (noise_std / 0.1) ** 2)
+            self.residual_scale = min(max(scale * (found / scale) ** weight, 1e-6), 1e6)
 
-    def _measure_gain(self, point: Point) -> None:
-        share = self._allocator.share_for(_GAIN_NOISE, _GAIN_SHARE)
-        clip = min(self.limits.height, 4 * max(1, self.room) * float(np.linalg.norm(self.gain)))
-        query = MeanCurvature(self.limits.response(point), self.metric, clip)
-        noisy = self._allocator.mean(query, share, "stiffness")
-        found = _GAIN_TRIM * noisy.value[:, np.newaxis]
-        doubt = _GAIN_DOUBT * np.maximum(self.gain, found - 2 * noisy.deviation)
-        gain = self.gain + (found - self.gain) / (1 + (noisy.deviation / doubt) ** 2)
-        least = np.maximum(np.minimum(noisy.deviation, self.gain), 0.05 * self.gain)
-        self.gain = np.maximum(gain, np.maximum(least, max(self.limits.least_gain, 1e-9)))
+    def _measure_mean_curvature(self, point: Point) -> None:
+        """Combine a release with the last estimate, by their precisions."""
+        last, share = self.mean_curvature, self._allocator.share_for(*TUNING.curvature_release)
+        clip = min(self.clipping.max_curvature, 4 * max(1, self.snr) * float(np.linalg.norm(last)))
+        query = MeanCurvature(self.clipping.working_weights(point), self.preconditioner, clip)
+        value, noise_std = self._allocator.mean(query, share, "mean curvature")
+        found = TUNING.curvature_trim * value[:, np.newaxis]
+        std_error = TUNING.curvature_error * np.maximum(last, found - 2 * noise_std)
+        combined = last + (found - last) / (1 + (noise_std / std_error) ** 2)
+        # Too low a curvature makes the steps too long.
+        least = np.maximum(np.minimum(noise_std, last), 0.05 * last)
+        least = np.maximum(least, max(self.clipping.min_curvature, 1e-9))
+        self.mean_curvature = np.maximum(combined, least)
+
+    def _measure_hessian(self, point: Point, share: float) -> None:
+        """Release it only if its noise would leave something to see."""
+        # Near a kink too few rows have curvature to show the covariance, so all count alike.
+        weights = None if self.clipping.min_curvature else self.clipping.working_weights(point)
+        curvature = 1.0 if weights is None else float(self.mean_curvature.mean())
+        width = min(TUNING.hessian_clip.at(self.snr), 8 * TUNING.hessian_clip.factor)
+        thinning = self._thinning()
+        clip = width * curvature * self._row_norm**2
+        query = Curvature(weights, self.preconditioner, clip, thinning)
+        unit = curvature * TUNING.hessian_kept / thinning
+        noise_std = self._allocator.mean_noise_std(query, share) * query.OFF_DIAGONAL_NOISE / unit
+        if noise_std * math.sqrt(len(self.scaling)) < TUNING.hessian_noise.at(self._row_norm):
+            self.has_hessian = True
+            moments = Noisy(self._allocator.mean(query, share, "Hessian").value / unit, noise_std)
+            self.whitening = updated_whitening(self.whitening, moments, self.scaling)
 
     def _thinning(self) -> int:
-        """Only a first look is thinned, since rows that are alike are kept or dropped together."""
+        """Only the first Hessian skips rows, since rows that are alike are skipped together."""
         design = self._design
-        measures = design.dimension - sum(group.stop - group.start for group in design.groups)
-        if self._has_looked or design.sparse or measures < 4:
+        numeric = design.dimension - sum(group.stop - group.start for group in design.groups)
+        if self.has_hessian or design.sparse or numeric < 4:
             return 1
-        return int(
-            min(1 + self._allocator.rows * design.dimension**2 / _DEAR, 1 + self.room / 16, 4)
-        )
-
-    def _measure_curvature(self, point: Point, share: float) -> None:
-        # Near a kink too few rows respond to show the shape of the whole.
-        response = None if self.limits.least_gain else self.limits.response(point)
-        gain = 1.0 if response is None else float(self.gain.mean())
-        clip = _CURVATURE_CLIP * min(self.room**_CURVATURE_POWER, 8) * gain * self.length**2
-        thinning = self._thinning()
-        query = Curvature(response, self.metric, clip, thinning)
-        level = gain * _CURVATURE_KEPT / thinning
-        deviation = self._allocator.mean_noise_std(query, share) * 5 / 7 / level
-        if deviation * math.sqrt(len(self.stretch)) < _BEARABLE * self.length**_BEARABLE_POWER:
-            self._has_looked = True
-            moments = self._allocator.mean(query, share, "curvature").value / level
-            self.geometry = self.geometry.corrected(moments, deviation, self.stretch)
+        cost = self._allocator.rows * design.dimension**2 / TUNING.thinning_cost
+        return int(min(1 + cost, 1 + self.snr / 16, 4))

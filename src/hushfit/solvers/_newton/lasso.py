@@ -3,19 +3,19 @@
 import numpy as np
 
 from hushfit._utils.arrays import Floats, kernel
-from hushfit.solvers._newton.whitening import Geometry
+from hushfit.solvers._whitening import Whitening
 
 _MOST_SWEEPS = 500
 
 
-def thresholded(geometry: Geometry, free: Floats, stiffness: Floats, strength: Floats) -> Floats:
-    """The coordinates c that minimise stiffness (c - free)^2 / 2 + strength |weights|, by rows."""
-    thresholds = strength * geometry.scales * geometry.design.penalised
-    if (axes := geometry.axes) is None:
-        return np.sign(free) * np.maximum(np.abs(free) - thresholds / stiffness, 0)
+def thresholded(whitening: Whitening, free: Floats, hessian: Floats, strength: Floats) -> Floats:
+    """The coordinates c that minimise hessian (c - free)^2 / 2 + strength |weights|, by rows."""
+    thresholds = strength * whitening.scales * whitening.slopes
+    if (axes := whitening.axes) is None:
+        return np.sign(free) * np.maximum(np.abs(free) - thresholds / hessian, 0)
     weights = free @ axes
     for row in range(len(free)):
-        _descend_by_coordinates((axes.T * stiffness[row]) @ axes, thresholds[row], weights[row])
+        _descend_by_coordinates((axes.T * hessian[row]) @ axes, thresholds[row], weights[row])
     return weights @ axes.T
 
 

@@ -1,58 +1,61 @@
-"""The quadratic model of loss, penalty and prior, in a geometry's coordinates and over the gain."""
+"""The quadratic model of loss, penalty and prior, whose minimiser is the next estimate."""
 
 import numpy as np
 
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
-from hushfit.solvers._newton.averaging import Sighting
-from hushfit.solvers._newton.curvature import Bearings
+from hushfit.solvers._newton.averaging import GradientSample
+from hushfit.solvers._newton.curvature import CurvatureEstimate
 from hushfit.solvers._newton.lasso import thresholded
 
 
-class Quadratic:
-    """For gradients that carry this much `noise`, near this `estimate`."""
+class QuadraticModel:
+    """Near an `estimate`, for gradients whose noise has this `variance`.
+
+    It is in whitened coordinates and divided by the mean curvature, so its `hessian` is diagonal.
+    `margin_weights` turn squared coordinates into mean squared margins, and `noise_gain` turns a
+    gradient's variance into the mean squared margins of the noise in its step.
+    """
 
     def __init__(
-        self, problem: Problem, bearings: Bearings, noise: Floats, estimate: Floats
+        self, problem: Problem, curvature: CurvatureEstimate, variance: Floats, estimate: Floats
     ) -> None:
-        self._geometry = geometry = bearings.geometry
-        variances, gain, prior = geometry.variances, bearings.gain, bearings.prior
-        self._ridge = noise / (bearings.stretch**2 * variances * prior.variances(geometry))
-        self._home = prior.means(geometry, estimate)
+        self._whitening = whitening = curvature.whitening
+        spectrum, scale, prior = whitening.variances, curvature.mean_curvature, curvature.prior
+        self._ridge = variance / (curvature.scaling**2 * spectrum * prior.variances(whitening))
+        self._prior_mean = prior.means(whitening, estimate)
         penalty = problem.objective.penalty
         # Clipping weakens the loss, so the penalty is weakened alike.
-        self._l1 = (penalty.l1 if penalty else 0.0) * bearings.limits.weight / gain
-        self._l2 = (penalty.l2 if penalty else 0.0) * bearings.limits.weight / gain
-        squares = geometry.scales**2 * problem.design.penalised
-        diagonal = squares if geometry.axes is None else geometry.axes**2 @ squares
-        self.stiffness: Floats = variances + self._ridge + self._l2 * diagonal
-        self.determined: Floats = 1 - self._ridge / self.stiffness
-        # These turn squared coordinates, and a sighting's noise, into mean squared margins.
-        self.importance: Floats = variances * gain / gain.sum()
-        self.step_noise: Floats = (self.importance / (bearings.stretch * self.stiffness) ** 2).sum(
-            1
-        )
+        self._l1 = (penalty.l1 if penalty else 0.0) * curvature.clipping.row_weight / scale
+        self._l2 = (penalty.l2 if penalty else 0.0) * curvature.clipping.row_weight / scale
+        squares = whitening.scales**2 * whitening.slopes
+        diagonal = squares if whitening.axes is None else whitening.axes**2 @ squares
+        self.hessian: Floats = spectrum + self._ridge + self._l2 * diagonal
+        self.degrees_of_freedom: Floats = 1 - self._ridge / self.hessian
+        self.margin_weights: Floats = spectrum * scale / scale.sum()
+        gains = self.margin_weights / (curvature.scaling * self.hessian) ** 2
+        self.noise_gain: Floats = gains.sum(axis=1)
 
-    def force(self, sighting: Sighting) -> Floats:
-        """The gradient of all but the L1 penalty."""
-        force = sighting.pull + self._ridge * (sighting.point - self._home)
+    def smooth_gradient(self, sample: GradientSample) -> Floats:
+        """Of all but the L1 penalty."""
+        gradient = sample.gradient + self._ridge * (sample.point - self._prior_mean)
         if self._l2.any():
-            weights = self._geometry.weights(sighting.point) * self._geometry.design.penalised
-            force += self._l2 * self._geometry.along_axes(weights)
-        return force
+            weights = self._whitening.weights(sample.point) * self._whitening.slopes
+            gradient += self._l2 * self._whitening.along_axes(weights)
+        return gradient
 
-    def step(self, sighting: Sighting, l1_pull: Floats) -> Floats:
-        return (self.force(sighting) + l1_pull) / self.stiffness
+    def newton_step(self, sample: GradientSample, l1_subgradient: Floats) -> Floats:
+        return (self.smooth_gradient(sample) + l1_subgradient) / self.hessian
 
-    def aim(self, sighting: Sighting, size: float) -> Floats:
-        """The minimiser, were the model stiffer by one over `size`."""
-        free = sighting.point - size * self.force(sighting) / self.stiffness
+    def proximal_step(self, sample: GradientSample, step_size: float) -> Floats:
+        """The point that a proximal Newton step of this size leads to."""
+        free = sample.point - step_size * self.smooth_gradient(sample) / self.hessian
         if not self._l1.any():
             return free
-        return thresholded(self._geometry, free, self.stiffness / size, self._l1)
+        return thresholded(self._whitening, free, self.hessian / step_size, self._l1)
 
-    def l1_pull(self, sighting: Sighting, aim: Floats, size: float) -> Floats:
-        """The subgradient of the L1 penalty that led to this `aim`."""
+    def l1_subgradient(self, sample: GradientSample, result: Floats, step_size: float) -> Floats:
+        """The one with which a proximal step from the sample led to this `result`."""
         if not self._l1.any():
-            return np.zeros_like(aim)
-        return (sighting.point - aim) * self.stiffness / size - self.force(sighting)
+            return np.zeros_like(result)
+        return (sample.point - result) * self.hessian / step_size - self.smooth_gradient(sample)
