@@ -5,7 +5,7 @@ import functools
 import os
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -32,6 +32,7 @@ from hushfit._schema.text import normalize_name
 from hushfit._utils.arrays import Array, Floats
 from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.exceptions import InputError
+from hushfit.losses import Loss
 from hushfit.solvers import Solver
 from hushfit.solvers._registry import resolve_solver
 
@@ -169,11 +170,17 @@ class LinearModel(PrivateEstimator):
     """An estimator whose predictions come from margins."""
 
     fit_intercept: bool
-    _role: ClassVar[TargetRole]
 
     @abstractmethod
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
         """On standardised features and target. It also checks the estimator's own parameters."""
+
+    def _loss(self, classes: int = 2) -> Loss:
+        return self._objective(1.0, 1.0, classes).loss
+
+    @property
+    def _role(self) -> TargetRole:
+        return self._loss()._facts.role
 
     @keeps_result
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:

@@ -22,8 +22,6 @@ from hushfit.penalties import L2
 class LinearClassifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     """Two classes share one margin, for the second of `classes_`. More have one each."""
 
-    _role = "classes"
-
     def _adopt(self, model: Model) -> Self:
         classes = model.classes or ()
         textual = [isinstance(label, str) for label in classes]

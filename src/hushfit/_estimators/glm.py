@@ -26,7 +26,6 @@ class PoissonRegressor(LinearArguments, WithIntervals, LinearRegressor):
     arguments are shared by all estimators: see docs/guide/estimators.md.
     """
 
-    _role = "count"
     _penalty_default: ClassVar[dict[str, float]] = {"alpha": 0.0}
 
     alpha: float = 0.0

@@ -1,6 +1,6 @@
 """Least-squares regressors."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
@@ -9,7 +9,6 @@ from hushfit._estimators.base import LinearModel
 from hushfit._estimators.intervals import WithIntervals
 from hushfit._model.model import Model
 from hushfit._optim.problem import Objective
-from hushfit._pipeline.fit import TargetRole
 from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
 from hushfit.losses import Squared
@@ -19,8 +18,6 @@ LARGEST_STRENGTH = 1e30  # zeroes every coefficient long before; keeps a huge ta
 
 
 class LinearRegressor(RegressorMixin, LinearModel):  # type: ignore[misc]
-    _role: ClassVar[TargetRole] = "number"
-
     def _adopt(self, model: Model) -> Self:
         super()._adopt(model)
         self.coef_, self.intercept_ = self.coef_[0], model.intercepts[0]

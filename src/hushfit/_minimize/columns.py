@@ -9,9 +9,8 @@ from hushfit._schema.columns import Boolean, Categorical, Column, Numeric
 from hushfit._schema.header import Header, Kind
 from hushfit._schema.schema import Schema
 from hushfit.exceptions import InputError
-from hushfit.losses import Distance, Hinge, Logistic, Loss, Multinomial, SmoothedHinge
-
-BINARY = (Logistic, Hinge, SmoothedHinge)
+from hushfit.losses import Loss
+from hushfit.losses._facts import TargetKind
 
 
 def declare_columns(
@@ -22,11 +21,11 @@ def declare_columns(
     ends = _ends(bounds, header.sparse)
     for index, name in enumerate(header.names[: header.width]):
         columns[index] = _feature(name, header.kinds[index], columns[index], ends, moments)
-    if isinstance(loss, Distance) and header.has_target:
-        raise InputError("the distance loss has no target; leave y out")
+    if loss._facts.target is TargetKind.NONE and header.has_target:
+        raise InputError(f"the {loss.name} loss has no target; leave y out")
     if loss.is_margin and not header.has_target:
         raise InputError(f"the {loss.name} loss needs y, with one value for each row")
-    if classes is not None and not isinstance(loss, (*BINARY, Multinomial)):
+    if classes is not None and not loss._facts.target.is_label:
         raise InputError(f"the {loss.name} loss has no classes; leave classes out")
     if header.has_target:
         columns[-1] = _target(header, columns[-1], loss, classes)
@@ -71,7 +70,7 @@ def _feature(name: str, kind: Kind, column: Column | None, ends: Numeric, moment
 
 
 def _target(header: Header, column: Column | None, loss: Loss, classes: object) -> Column:
-    if not isinstance(loss, (*BINARY, Multinomial)):
+    if not loss._facts.target.is_label:
         return as_number(header, column)
     count = max(2, loss.outputs)
     if classes is not None or (isinstance(column, Categorical) and column.levels):
@@ -83,7 +82,7 @@ def _target(header: Header, column: Column | None, loss: Loss, classes: object) 
         raise InputError(
             f"y must hold the numbers 0 to {count - 1}, or list its labels in classes="
         )
-    if isinstance(loss, Multinomial):
+    if loss._facts.target is TargetKind.CLASS_INDEX:
         return Categorical(tuple(range(count)))
     if isinstance(column, Boolean):
         return Boolean(mean=0.5, missing=False)

@@ -17,7 +17,8 @@ from hushfit._preprocess.learning import Learned, learn_schema
 from hushfit._schema.columns import Categorical, NumericColumn
 from hushfit._schema.layout import Layout, Target, reading_of, scale_of
 from hushfit._utils.arrays import Floats
-from hushfit.losses import Distance, GradientLoss, Poisson
+from hushfit.losses import GradientLoss
+from hushfit.losses._facts import Derivative, Link
 
 _ROW_LENGTHS = AllocationRule(0.02, 0.02)
 _LONGEST_ROW = 1e100  # the norm of absurd bounds can overflow
@@ -31,7 +32,7 @@ class Posed(NamedTuple):
 
     def to_user(self, solved: Floats) -> tuple[Floats, Floats]:
         """The weights and the intercepts."""
-        if isinstance(self.problem.objective.loss, Distance):  # a point among the rows
+        if self.problem.objective.loss._facts.derivative is Derivative.RADIAL:  # a point
             return solved + [scale.mean for scale in self.layout.scales], np.zeros(len(solved))
         return in_user_units(self, solved, "number", keep_constant=True)
 
@@ -81,6 +82,6 @@ def _start(objective: Objective, design: Design, target: NumericColumn | None) -
     if isinstance(loss, GradientLoss):
         return objective.constraint.project(loss.start.reshape(1, -1))
     start = np.zeros((loss.outputs, design.dimension))
-    if isinstance(loss, Poisson) and design.intercept is not None and target is not None:
+    if loss._facts.link is Link.LOG and design.intercept is not None and target is not None:
         start[0, design.intercept] = math.log(max(cast("float", target.mean), 1e-3))
     return objective.constraint.project(start)

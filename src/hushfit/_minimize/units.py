@@ -15,11 +15,9 @@ from hushfit._schema.columns import LARGEST_BOUND, NumericColumn
 from hushfit._schema.layout import Scale, scale_of
 from hushfit._utils.arrays import Floats
 from hushfit.constraints import Box, Constraint, Hull, L1Ball, L2Ball, Simplex, Unconstrained
-from hushfit.losses import Distance, Huber, Quantile, Squared
+from hushfit.losses._facts import Derivative, Link
 from hushfit.penalties import ElasticNet
 
-# A loss of the residual grows by this power of a factor on margin and target together.
-_DEGREES = {Squared: 2, Huber: 2, Quantile: 1}
 _WIDEST_GAP = 1e100
 _LEAST_THRESHOLD = 1e-40  # in target spreads; no float tells a Huber loss this sharp from |r|
 
@@ -44,7 +42,7 @@ def is_free(objective: Objective) -> bool:
 
 def _follows_a_shift(objective: Objective) -> bool:
     """Whether moving every row moves the minimiser by just as much."""
-    return isinstance(objective.loss, Distance) and _is_loss_alone(objective)
+    return objective.loss._facts.derivative is Derivative.RADIAL and _is_loss_alone(objective)
 
 
 def choose_units(
@@ -60,7 +58,9 @@ def choose_units(
     if not (intercept or (dense and _follows_a_shift(objective))):
         scales = [scale.uncentred() for scale in scales]
     rescale = rescale and objective.loss.is_margin
-    degree = _DEGREES.get(type(objective.loss), 0)
+    # Only under the identity link do the weights follow the unit of the target.
+    facts = objective.loss._facts
+    degree = (facts.degree or 0) if facts.link is Link.IDENTITY else 0
     outcome = None if target is None else _target_scale(target, degree > 0, intercept)
     if outcome is not None and not (rescale and degree):
         outcome = outcome._replace(spread=1.0)
@@ -93,14 +93,14 @@ def _target_scale(target: NumericColumn, residual: bool, intercept: bool) -> Sca
     return scale if residual and intercept else scale.uncentred()
 
 
-def _restated(objective: Objective, size: float, weight: float, degree: int) -> Objective:
+def _restated(objective: Objective, size: float, weight: float, degree: float) -> Objective:
     """For a target in multiples of `size`, and weights in multiples of `weight`."""
-    loss, penalty = objective.loss, objective.penalty
-    slope = size if degree == 2 else 1.0  # the user's slope for a slope of one
-    if isinstance(loss, Huber) and size != 1:
+    loss, penalty, unit = objective.loss, objective.penalty, size
+    slope = size ** (degree - 1) if degree else 1.0  # the user's slope for a slope of one
+    if loss._facts.derivative is Derivative.CLIPPED_LINEAR and size != 1:
         # A higher threshold only multiplies so sharp a loss, and the penalty follows it.
-        slope = min(slope, loss.threshold / _LEAST_THRESHOLD)
-        loss = Huber(_representable(loss.threshold / slope))
+        unit = slope = min(slope, loss.slope_bound / _LEAST_THRESHOLD)
+    loss = loss if size == 1 else loss._in_units(unit)
     if penalty is not None and penalty.strength and (size, weight) != (1, 1):
         per_loss = _representable(weight / size / slope)
         l1, l2 = min(penalty.l1 * per_loss, 1e150), min(penalty.l2 * per_loss * weight, 1e150)

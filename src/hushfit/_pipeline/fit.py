@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -33,16 +33,11 @@ from hushfit._schema.layout import Layout, Scale, Target, reading_of, scale_of
 from hushfit._schema.schema import Schema
 from hushfit._schema.text import normalize_name
 from hushfit._utils.arrays import Floats
-from hushfit.exceptions import InputError
-from hushfit.losses import Huber
+from hushfit.losses._facts import TargetRole as TargetRole
 from hushfit.solvers._base import FitRequest, Solver
 from hushfit.solvers._registry import check_request
 
-# Classes; a number, which is standardised; or a count, which is divided by its mean.
-TargetRole = Literal["classes", "number", "count"]
-
 _PREPROCESSING_SHARE = 0.65  # the most of a shared stage; it takes far less when rows are plentiful
-_LEAST_THRESHOLD = 1e-90  # a gradient's limits must stay above 1e-100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,8 +130,7 @@ class Plan:
             check_request(solver, FitRequest(objective, privacy.delta, privacy.neighbors, header))
 
         check_header(table.header)
-        if isinstance(objective.loss, Huber) and objective.loss.threshold < _LEAST_THRESHOLD:
-            raise InputError(f"threshold must be at least {_LEAST_THRESHOLD:g}, such as 1.35")
+        objective.loss._check_settings()
         if table.weight_column is not None:
             refuse_extreme_factor("max_weight", table.weight_column.cap)
         if privacy.delta == 0:

@@ -23,7 +23,7 @@ from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.evaluation._metrics import METRICS, Evaluator
 from hushfit.evaluation._results import Evaluation
 from hushfit.exceptions import InputError
-from hushfit.losses import Hinge, Logistic, Loss, Multinomial, Poisson, Squared
+from hushfit.losses._facts import Link
 
 _COUNT_COST = 0.7
 
@@ -192,14 +192,10 @@ def _point(estimator: LinearModel, layout: Layout, target: Target) -> Point:
         weights[:, feature.slot] = values * (feature.scale.spread if feature.scale else 1.0)
         intercepts += values * (feature.scale.mean if feature.scale else 0.0)
     weights[:, layout.intercept] = intercepts
-    loss: Loss = Logistic() if hasattr(estimator, "predict_proba") else Hinge()
-    if len(weights) > 1:
-        loss = Multinomial(len(weights))
-    elif target.scale is not None and estimator._role == "count":
-        loss = Poisson()
+    loss = estimator._loss(len(model.classes or ()))
+    if target.scale is not None and loss._facts.link is Link.LOG:
         weights[:, layout.intercept] -= math.log(target.scale.spread)
     elif target.scale is not None:
-        loss = Squared()
         weights[:, layout.intercept] -= target.scale.mean
         weights /= target.scale.spread
     return Point(loss, weights)

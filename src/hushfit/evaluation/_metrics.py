@@ -67,7 +67,7 @@ def _capped_mean(examiner: Evaluator, share: float, quantity: Quantity) -> Score
     # Rows that are too few to be seen may carry the mean, as the rare class of a classifier does.
     if quantity == "log_loss":
         cap = max(cap, math.log(2 + examiner.rows / look.deviation) + 2)
-    elif examiner.point.loss.name in ("logistic", "multinomial"):
+    elif examiner.point.loss._facts.target.is_label:
         cap = min(2.0, len(examiner.point.weights))
     else:
         cap *= _BEYOND_THE_TOP

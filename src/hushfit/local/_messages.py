@@ -6,7 +6,7 @@ import msgspec
 
 from hushfit._core.local.constants import SphereName
 from hushfit.exceptions import InputError, MessageError
-from hushfit.losses import Loss, Multinomial, resolve_loss
+from hushfit.losses import _BY_NAME, Loss
 
 VERSION = 1
 
@@ -107,7 +107,6 @@ def loss_settings(loss: Loss) -> dict[str, int | float]:
 
 def rebuild_loss(name: str, settings: dict[str, int | float]) -> Loss:
     try:
-        kind: type[Loss] = Multinomial if name == Multinomial.name else type(resolve_loss(name))
-        return kind(**settings)
-    except (InputError, TypeError, OverflowError):
+        return _BY_NAME[name](**settings)
+    except (InputError, KeyError, TypeError, OverflowError):
         raise MessageError("the request names no built-in loss with valid settings") from None

@@ -15,8 +15,7 @@ from hushfit.constraints._base import finite_array
 from hushfit.exceptions import InputError, MessageError
 from hushfit.local import _messages
 from hushfit.local._survey import HEADER_BYTES, Survey
-from hushfit.losses import Hinge, Logistic, Loss, Poisson, SmoothedHinge, resolve_loss
-from hushfit.losses._codes import POISSON_MARGIN_CAP
+from hushfit.losses import Loss, resolve_loss
 from hushfit.penalties import L2, Penalty
 
 _BYTES_PER_NUMBER = 40
@@ -61,11 +60,9 @@ class Model:
         margins = self.decision_function(X)
         if self.loss_.outputs > 1:
             return np.asarray(margins.argmax(axis=1))
-        if isinstance(self.loss_, Logistic | Hinge | SmoothedHinge):
+        if self.loss_._facts.target.is_label:
             return (margins > 0).astype(np.int64)
-        if isinstance(self.loss_, Poisson):
-            return np.exp(np.minimum(margins, POISSON_MARGIN_CAP))
-        return margins
+        return self.loss_._facts.link.inverse(margins)
 
 
 class Server:

@@ -30,17 +30,18 @@ __all__ = [
     "resolve_loss",
 ]
 
-_BY_NAME: dict[str, Loss] = {
-    loss.name: loss
-    for loss in (
-        Squared(),
-        Logistic(),
-        Hinge(),
-        SmoothedHinge(),
-        Huber(),
-        Quantile(),
-        Poisson(),
-        Distance(),
+_BY_NAME: dict[str, type[Loss]] = {
+    kind.name: kind
+    for kind in (
+        Squared,
+        Logistic,
+        Hinge,
+        SmoothedHinge,
+        Huber,
+        Quantile,
+        Poisson,
+        Distance,
+        Multinomial,
     )
 }
 
@@ -61,10 +62,9 @@ def resolve_loss(loss: Loss | str) -> Loss:
             "say what the function is: MarginLoss(value), MarginLoss(slope=slope) or "
             "GradientLoss(gradient, start), from hushfit.losses"
         )
-    if isinstance(loss, str) and loss in _BY_NAME:
-        return _BY_NAME[loss]
     if isinstance(loss, str) and loss == Multinomial.name:
         raise InputError("the multinomial loss needs its number of classes: pass Multinomial(3)")
-    raise InputError(
-        f"loss must be an object from hushfit.losses or one of {', '.join(_BY_NAME)}, not {loss!r}"
-    )
+    if isinstance(loss, str) and loss in _BY_NAME:
+        return _BY_NAME[loss]()
+    names = ", ".join(name for name in _BY_NAME if name != Multinomial.name)
+    raise InputError(f"loss must be an object from hushfit.losses or one of {names}, not {loss!r}")

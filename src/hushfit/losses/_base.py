@@ -48,6 +48,27 @@ class Loss(ABC):
         """The best constant margins, where they are not the link of the target's mean."""
         return None
 
+    def _curvature(self, margins: ArrayLike, y: ArrayLike) -> Floats:
+        """Each row's second derivative in its one margin."""
+        raise NotImplementedError(f"the {self.name} loss states no second derivative")
+
+    def _in_units(self, unit: float) -> "Loss":
+        """The same loss, up to a factor, for a target and margins in multiples of `unit`."""
+        return self
+
+    def _check_settings(self) -> None:  # noqa: B027
+        """Refuse, before any charge, settings that are valid but too extreme for a fit."""
+
+    @property
+    def _per_margin(self) -> "Loss":
+        """The loss of each margin, if this is a sum of such losses; otherwise this loss."""
+        return self
+
+    @property
+    def _smoothing_width(self) -> float:
+        """Over which a kink has been rounded, in margins."""
+        return 0.0
+
     @property
     def _parameter(self) -> float:
         return 0.0
@@ -80,15 +101,15 @@ class Loss(ABC):
     ) -> float:
         """A bound on the L2 norm of one row's gradient in the weights."""
         row_norm, margin, target = _checked(row_norm, weight_norm, target)
-        largest = self._largest_slope(margin, target)
+        largest = self._largest_derivative(margin, target)
         return _product(row_norm, largest) if self.is_margin else largest
 
     def smoothness(
         self, *, row_norm: float, weight_norm: float = math.inf, target: float = math.inf
     ) -> float:
         """A bound on the eigenvalues of one row's Hessian in the weights."""
-        row_norm, margin, _ = _checked(row_norm, weight_norm, target)
-        largest = self._largest_curvature(margin)
+        row_norm, margin, target = _checked(row_norm, weight_norm, target)
+        largest = self._largest_curvature(margin, target)
         return _product(row_norm * row_norm, largest) if self.is_margin else largest
 
     def strong_convexity(
@@ -108,10 +129,10 @@ class Loss(ABC):
         floor = validation.non_negative("least_eigenvalue", least_eigenvalue)
         return floor * self._least_curvature(margin)
 
-    def _largest_slope(self, margin: float, target: float) -> float:
+    def _largest_derivative(self, margin: float, target: float) -> float:
         return self.slope_bound
 
-    def _largest_curvature(self, margin: float) -> float:
+    def _largest_curvature(self, margin: float, target: float) -> float:
         return self.curvature_bound
 
     def _least_curvature(self, margin: float) -> float:

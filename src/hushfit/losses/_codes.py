@@ -14,5 +14,5 @@ POISSON = 6
 MULTINOMIAL = 7
 DISTANCE = 8
 
-# Beyond this margin the Poisson loss goes on as its tangent: still convex, and never infinite.
-POISSON_MARGIN_CAP = 300.0
+# Beyond this margin a loss with a log link goes on as its tangent: convex, and never infinite.
+LOG_LINK_MARGIN_CAP = POISSON_MARGIN_CAP = 300.0

@@ -5,6 +5,16 @@ These choose scales, starts and defaults. No guarantee rests on them: `_core` en
 
 import dataclasses
 import enum
+from typing import Literal, assert_never
+
+import numpy as np
+
+from hushfit._utils.arrays import Floats
+from hushfit.losses._codes import LOG_LINK_MARGIN_CAP
+
+# How an estimator encodes its target: as classes; as a number, which is standardised; or as a count
+# or other amount, which is divided by its mean.
+TargetRole = Literal["classes", "number", "count"]
 
 
 class TargetKind(enum.Enum):
@@ -14,7 +24,6 @@ class TargetKind(enum.Enum):
     CLASS_INDEX = enum.auto()  # a whole number under the number of margins
     REAL = enum.auto()
     NON_NEGATIVE = enum.auto()
-    POSITIVE = enum.auto()
     NONE = enum.auto()  # the loss has no y
     UNKNOWN = enum.auto()  # the user's function gets y as it is
 
@@ -24,7 +33,7 @@ class TargetKind(enum.Enum):
 
     @property
     def is_number(self) -> bool:
-        return self in (TargetKind.REAL, TargetKind.NON_NEGATIVE, TargetKind.POSITIVE)
+        return self in (TargetKind.REAL, TargetKind.NON_NEGATIVE)
 
 
 class Link(enum.Enum):
@@ -35,6 +44,20 @@ class Link(enum.Enum):
     LOGIT = enum.auto()
     SOFTMAX = enum.auto()
     NONE = enum.auto()  # a score, or no margin at all
+
+    def inverse(self, margins: Floats) -> Floats:
+        """The prediction at each margin. The softmax takes a row's margins along the last axis."""
+        match self:
+            case Link.IDENTITY | Link.NONE:
+                return margins
+            case Link.LOG:
+                return np.exp(np.minimum(margins, LOG_LINK_MARGIN_CAP))
+            case Link.LOGIT:
+                return np.exp(-np.logaddexp(0.0, -margins))
+            case Link.SOFTMAX:
+                return np.exp(margins - np.logaddexp.reduce(margins, axis=-1, keepdims=True))
+            case _:
+                assert_never(self)
 
 
 class Derivative(enum.Enum):
@@ -61,3 +84,13 @@ class Facts:
     # With y and the prediction both c times as large, the loss is c**degree times as large, up to
     # a term in y alone. None if y has no unit.
     degree: float | None
+
+    @property
+    def role(self) -> TargetRole:
+        if self.target.is_label:
+            return "classes"
+        if self.target.is_number and self.link is Link.IDENTITY:
+            return "number"
+        if self.target is TargetKind.NON_NEGATIVE and self.link is Link.LOG:
+            return "count"
+        raise NotImplementedError(f"no rule scales a {self.target.name} target for {self.link}")

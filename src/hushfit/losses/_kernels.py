@@ -1,6 +1,7 @@
 """The formula of every built-in margin loss, compiled, and chosen by a code.
 
-Each function gives a finite result for finite input. Binary labels are 0 or 1.
+Each function gives a finite result for finite input. Binary labels are 0 or 1. An unknown code
+raises, whatever the row.
 Guarded by tests/losses/test_losses.py, against a NumPy twin and finite differences.
 """
 
@@ -50,7 +51,7 @@ def slope(code: int, parameter: float, margin: float, y: float) -> float:
         return -sign if shortfall > 0.0 else 0.0
     if code == SMOOTHED_HINGE:
         return -sign * min(max(0.5 + 0.5 * shortfall / parameter, 0.0), 1.0)
-    return math.nan
+    raise ValueError("no formula has this code")
 
 
 @kernel
@@ -68,7 +69,9 @@ def curvature(code: int, parameter: float, margin: float, y: float) -> float:
     if code == SMOOTHED_HINGE:
         shortfall = 1.0 - margin if y > 0.5 else 1.0 + margin
         return _saturated(0.5 / parameter) if abs(shortfall) <= parameter else 0.0
-    return 0.0 if code in (HINGE, QUANTILE) else math.nan
+    if code in (HINGE, QUANTILE):
+        return 0.0
+    raise ValueError("no formula has this code")
 
 
 @kernel
@@ -95,7 +98,7 @@ def value(code: int, parameter: float, margin: float, y: float) -> float:
             return max(shortfall, 0.0)
         share = 0.5 + 0.5 * shortfall / parameter
         return parameter * share * share
-    return math.nan
+    raise ValueError("no formula has this code")
 
 
 @kernel

@@ -3,43 +3,19 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import ArrayLike
-
+from hushfit._schema.columns import LARGEST_BOUND
 from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
 from hushfit.exceptions import InputError
 from hushfit.losses import _codes
-from hushfit.losses._base import Loss
 from hushfit.losses._facts import Derivative, Facts, Link, TargetKind
+from hushfit.losses._formula import Compiled
 
-
-class _Compiled(Loss):
-    def value(self, margins: ArrayLike, y: ArrayLike) -> Floats:
-        return self._derivatives(0, margins, y)
-
-    def slope(self, margins: ArrayLike, y: ArrayLike) -> Floats:
-        return self._derivatives(1, margins, y)
-
-    def _derivatives(self, order: int, margins: ArrayLike, y: ArrayLike) -> Floats:
-        from hushfit.losses import (
-            _kernels,  # Numba is slow to import, and naming a loss does not need it.
-        )
-
-        at, targets = np.asarray(margins, np.float64), np.asarray(y, np.float64)
-        if at.ndim and targets.ndim and at.shape != targets.shape:
-            raise InputError(
-                f"margins of shape {at.shape} need y of that shape, not {targets.shape}"
-            )
-        at, targets = np.broadcast_arrays(at, targets)
-        flat = _kernels.derivatives(
-            order, self._code, self._parameter, at.flatten(), targets.flatten()
-        )
-        return flat.reshape(at.shape)
+_LEAST_THRESHOLD = 1e-90  # a gradient's limits must stay above 1e-100
 
 
 @dataclass(frozen=True)
-class Squared(_Compiled):
+class Squared(Compiled):
     """(margin - y)^2 / 2."""
 
     name = "squared"
@@ -56,7 +32,7 @@ class Squared(_Compiled):
     def curvature_bound(self) -> float:
         return 1.0
 
-    def _largest_slope(self, margin: float, target: float) -> float:
+    def _largest_derivative(self, margin: float, target: float) -> float:
         return margin + target
 
     def _least_curvature(self, margin: float) -> float:
@@ -64,7 +40,7 @@ class Squared(_Compiled):
 
 
 @dataclass(frozen=True)
-class Logistic(_Compiled):
+class Logistic(Compiled):
     """log(1 + exp(margin)) - y margin, for y in {0, 1}."""
 
     name = "logistic"
@@ -86,10 +62,10 @@ class Logistic(_Compiled):
         return 0.25
 
     def _least_curvature(self, margin: float) -> float:
-        return float(self._derivatives(2, margin, 0.0))
+        return float(self._curvature(margin, 0.0))
 
 
-class _HingeLike(_Compiled):
+class _HingeLike(Compiled):
     _facts = Facts(
         target=TargetKind.BINARY,
         link=Link.NONE,
@@ -135,9 +111,13 @@ class SmoothedHinge(_HingeLike):
     def curvature_bound(self) -> float:
         return 0.5 / self.width
 
+    @property
+    def _smoothing_width(self) -> float:
+        return self.width
+
 
 @dataclass(frozen=True)
-class Huber(_Compiled):
+class Huber(Compiled):
     """Half the squared residual up to `threshold`, and its tangent beyond."""
 
     threshold: float = 1.0
@@ -167,12 +147,19 @@ class Huber(_Compiled):
     def curvature_bound(self) -> float:
         return 1.0
 
-    def _largest_slope(self, margin: float, target: float) -> float:
+    def _largest_derivative(self, margin: float, target: float) -> float:
         return min(self.threshold, margin + target)
+
+    def _in_units(self, unit: float) -> "Huber":
+        return Huber(min(self.threshold / unit, LARGEST_BOUND))
+
+    def _check_settings(self) -> None:
+        if self.threshold < _LEAST_THRESHOLD:
+            raise InputError(f"threshold must be at least {_LEAST_THRESHOLD:g}, such as 1.35")
 
 
 @dataclass(frozen=True)
-class Quantile(_Compiled):
+class Quantile(Compiled):
     """The pinball loss: a unit of shortfall costs `quantile`, one of excess 1 - `quantile`."""
 
     quantile: float = 0.5
@@ -208,7 +195,7 @@ class Quantile(_Compiled):
 
 
 @dataclass(frozen=True)
-class Poisson(_Compiled):
+class Poisson(Compiled):
     """exp(margin) - y margin, for y of zero or more. It is linear beyond a margin of 300."""
 
     name = "poisson"
@@ -221,11 +208,11 @@ class Poisson(_Compiled):
         degree=1,
     )
 
-    def _largest_slope(self, margin: float, target: float) -> float:
-        return max(self._largest_curvature(margin), target - math.exp(-margin))
+    def _largest_derivative(self, margin: float, target: float) -> float:
+        return max(self._largest_curvature(margin, target), target - math.exp(-margin))
 
-    def _largest_curvature(self, margin: float) -> float:
+    def _largest_curvature(self, margin: float, target: float) -> float:
         return math.exp(margin) if margin <= _codes.POISSON_MARGIN_CAP else math.inf
 
     def _least_curvature(self, margin: float) -> float:
-        return 1 / self._largest_curvature(margin)
+        return 1 / self._largest_curvature(margin, 0.0)

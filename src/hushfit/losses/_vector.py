@@ -46,12 +46,12 @@ class Multinomial(Loss):
         return 0.5
 
     def value(self, margins: ArrayLike, y: ArrayLike) -> Floats:
-        return self._values_and_slopes(margins, y)[0]
+        return self._values_and_derivatives(margins, y)[0]
 
     def slope(self, margins: ArrayLike, y: ArrayLike) -> Floats:
-        return self._values_and_slopes(margins, y)[1]
+        return self._values_and_derivatives(margins, y)[1]
 
-    def _values_and_slopes(self, margins: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+    def _values_and_derivatives(self, margins: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
         from hushfit.losses import (
             _kernels,  # Numba is slow to import, and naming a loss does not need it.
         )
@@ -78,6 +78,10 @@ class OneVersusRest(Loss):
     @property
     def _facts(self) -> Facts:
         return replace(self.binary._facts, target=TargetKind.CLASS_INDEX)
+
+    @property
+    def _per_margin(self) -> Loss:
+        return self.binary
 
     def _initial_intercept(self, class_shares: Floats | None) -> Floats | None:
         if class_shares is None:

@@ -6,7 +6,7 @@ from hushfit._core.curator import Curator
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.constraints import Unconstrained
-from hushfit.losses import MarginLoss
+from hushfit.losses._facts import Derivative
 from hushfit.solvers._base import Solver
 from hushfit.solvers._gradient.gd import NoisyGD
 from hushfit.solvers._newton import descend
@@ -23,7 +23,7 @@ class Auto(Solver):
 
     def _solve(self, problem: Problem, curator: Curator) -> Floats:
         loss, region = problem.objective.loss, problem.objective.constraint
-        has_curvature = loss.is_margin and not isinstance(loss, MarginLoss)
+        has_curvature = loss.is_margin and loss._facts.derivative is not Derivative.UNKNOWN
         if has_curvature and isinstance(region, Unconstrained):
             return descend(problem, curator)
         return NoisyGD()._solve(problem, curator)

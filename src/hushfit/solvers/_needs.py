@@ -15,7 +15,7 @@ LossProperty = Literal["built_in", "convex", "smooth", "margin", "one_margin"]
 SetProperty = Literal["any", "bounded", "polytope"]
 
 LOSS_PROPERTIES: dict[LossProperty, tuple[str, Callable[[Loss], bool]]] = {
-    "built_in": ("a built-in loss", lambda loss: loss._code != NOT_COMPILED),
+    "built_in": ("a compiled built-in loss", lambda loss: loss._code != NOT_COMPILED),
     "convex": ("a convex loss", lambda loss: loss.is_convex),
     "smooth": ("a smooth loss", lambda loss: loss.is_smooth),
     "margin": ("the loss of a linear model", lambda loss: loss.is_margin),

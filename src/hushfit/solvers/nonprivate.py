@@ -17,8 +17,9 @@ from hushfit._utils.arrays import Floats, Integers, kernel
 from hushfit.constraints import Constraint, Unconstrained
 from hushfit.constraints._base import finite_array
 from hushfit.exceptions import InputError
-from hushfit.losses import Distance, Loss, resolve_loss
+from hushfit.losses import Loss, resolve_loss
 from hushfit.losses._codes import NOT_COMPILED
+from hushfit.losses._facts import Link
 from hushfit.penalties import L2, Penalty
 from hushfit.solvers._gradient.steppers import Euclidean, Schedule
 from hushfit.solvers._options import averaged_steps
@@ -143,13 +144,13 @@ class _Task:
         self.loss, self.X = resolve_loss(loss), finite_array("X", X)
         self.region, self.penalty = constraint or Unconstrained(), penalty or L2(0)
         if self.loss._code == NOT_COMPILED:
-            raise InputError("the baselines take the built-in losses only")
+            raise InputError("the baselines take the compiled built-in losses only")
         if self.X.ndim != 2:
             raise InputError(f"X must have rows and columns, not shape {self.X.shape}")
         if self.loss.is_margin and (y is None or np.shape(y) != (len(self.X),)):
             raise InputError(f"the {self.loss.name} loss needs y, with one value for each row")
         self.y = finite_array("y", y) if self.loss.is_margin else np.zeros(len(self.X))
-        if self.loss.name == "logistic":
+        if self.loss._facts.link is Link.LOGIT:
             self.y = self.y.clip(0.0, 1.0)
         if step_size is not None:
             validation.positive("step_size", step_size)
@@ -158,13 +159,13 @@ class _Task:
         self.start = self.region.project(np.zeros((self.loss.outputs, self.X.shape[1])))
         entry = float(np.sqrt(np.mean(self.X**2))) or 1.0
         margin = float(np.sqrt(np.mean(self.y**2))) or 1.0
-        if self.loss.name not in ("squared", "huber", "quantile"):
+        if self.loss._facts.link is not Link.IDENTITY:
             margin = 1.0
         self.reach = margin / entry if self.loss.is_margin else entry
 
     def gradient(self, weights: Floats) -> Floats:
-        if isinstance(self.loss, Distance):
-            return np.asarray(self.loss.slope(weights - self.X).mean(axis=0, keepdims=True))
+        if not self.loss.is_margin:
+            return np.asarray(self.loss.slope(weights - self.X, self.y).mean(axis=0, keepdims=True))
         margins = self.X @ (weights.T if len(weights) > 1 else weights[0])
         return np.atleast_2d(self.loss.slope(margins, self.y).T @ self.X / len(self.X))
 

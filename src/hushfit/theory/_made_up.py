@@ -7,10 +7,8 @@ import numpy as np
 from hushfit._optim import proximal
 from hushfit._utils.arrays import Floats
 from hushfit.constraints import L2Ball, Unconstrained
-from hushfit.losses import Hinge, Logistic, Multinomial, Poisson, SmoothedHinge
+from hushfit.losses._facts import TargetKind
 from hushfit.theory._problem import Constants
-
-CLASSIFYING = (Logistic, Hinge, SmoothedHinge, Multinomial)
 
 _BLEND = np.array([0.6, 0.3, 0.1])  # a vertex itself would be too easy to find
 _TOLERANCE = 1e-6
@@ -37,12 +35,12 @@ class SyntheticData:
         self.y = self._targets(self.X @ truth.T, rng) if c.loss.is_margin else None
 
     def _targets(self, margins: Floats, rng: np.random.Generator) -> Floats:
-        loss, most, first = self._c.loss, self._c.problem.target, margins[:, 0]
-        if isinstance(loss, Multinomial):
+        kind, most, first = self._c.loss._facts.target, self._c.problem.target, margins[:, 0]
+        if kind is TargetKind.CLASS_INDEX:
             return np.asarray((margins + rng.gumbel(size=margins.shape)).argmax(axis=1), np.float64)
-        if isinstance(loss, CLASSIFYING):
+        if kind is TargetKind.BINARY:
             return (first + rng.logistic(size=len(first)) > 0).astype(np.float64)
-        if isinstance(loss, Poisson):
+        if kind is TargetKind.NON_NEGATIVE:
             return np.asarray(np.minimum(rng.poisson(np.exp(first.clip(max=20))), most), np.float64)
         return np.asarray((first + most / 4 * rng.normal(size=len(first))).clip(-most, most))
 

@@ -13,7 +13,7 @@ from hushfit._schema.schema import Schema
 from hushfit._utils import validation
 from hushfit.exceptions import DataWarning, InputError
 from hushfit.theory._figures import Figure
-from hushfit.theory._made_up import CLASSIFYING, SyntheticData
+from hushfit.theory._made_up import SyntheticData
 from hushfit.theory._problem import Constants, Problem
 from hushfit.theory._solvers import excess_risk
 
@@ -63,7 +63,7 @@ def simulate(problem: Problem, solver: "str | Solver" = "auto", *, repeats: int 
         raise InputError("only a built-in loss can be simulated; choose one")
     if c.n * c.size > MOST_CELLS:
         raise InputError(f"a simulation holds {MOST_CELLS:,} cells at most; lower n or d")
-    numeric = c.loss.is_margin and not isinstance(c.loss, CLASSIFYING)
+    numeric = c.loss._facts.target.is_number
     schema = Schema(target=Numeric(-problem.target, problem.target) if numeric else None, rows=c.n)
     excesses = []
     for seed in range(repeats):

@@ -9,7 +9,8 @@ from hushfit._optim.problem import Objective
 from hushfit._utils.arrays import Array, Floats
 from hushfit.constraints import Unconstrained
 from hushfit.exceptions import InputError
-from hushfit.losses import Hinge, Logistic, Loss, Multinomial, Poisson, Quantile, SmoothedHinge
+from hushfit.losses import Loss
+from hushfit.losses._facts import Derivative, TargetKind
 from hushfit.workspace._domain import Points, Variable
 
 _MOST_ENTRIES = 2**24
@@ -20,8 +21,7 @@ _KINK_WIDTH = 0.01
 
 
 def _targets(points: Points, loss: Loss, target: Variable) -> Floats:
-    classes = loss.outputs if isinstance(loss, Multinomial) else 0
-    classes = 2 if isinstance(loss, Logistic | Hinge | SmoothedHinge) else classes
+    classes = max(2, loss.outputs) if loss._facts.target.is_label else 0
     if classes and not callable(target):
         axis = points.axes[points.place(target)]
         if len(axis.levels) != classes:
@@ -34,8 +34,8 @@ def _targets(points: Points, loss: Loss, target: Variable) -> Floats:
     values = points.numbers("the target", target)
     if classes and not np.isin(values, range(classes)).all():
         raise InputError(f"the {loss.name} loss needs a target of 0 to {classes - 1}, whole")
-    if isinstance(loss, Poisson) and values.min() < 0:
-        raise InputError("the poisson loss needs a target of zero or more")
+    if loss._facts.target is TargetKind.NON_NEGATIVE and values.min() < 0:
+        raise InputError(f"the {loss.name} loss needs a target of zero or more")
     return values
 
 
@@ -71,7 +71,7 @@ class Tabulated:
         self.X = np.column_stack([np.broadcast_to(values, shape).ravel() for values in columns])
         self.y = np.broadcast_to(y, shape).ravel()
         self._penalised = np.arange(len(columns)) < len(named)
-        spread = 1.0 if isinstance(self._loss, Hinge) else float(np.ptp(self.y)) or 1.0
+        spread = 1.0 if self._loss._facts.target.is_label else float(np.ptp(self.y)) or 1.0
         self._kink_width = _KINK_WIDTH * spread
         # Whitening, as if all points were equally likely, makes the test free of the units.
         sizes = np.abs(self.X).max(axis=0)
@@ -87,7 +87,7 @@ class Tabulated:
         loss, width = self._loss, self._kink_width
         if loss.outputs > 1:
             return loss.slope(margins, self.y)
-        if isinstance(loss, Hinge | Quantile):
+        if loss._facts.derivative is Derivative.STEP and not loss.is_smooth:
             rise = loss.value(margins[:, 0] + width, self.y) - loss.value(
                 margins[:, 0] - width, self.y
             )

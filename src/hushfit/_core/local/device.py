@@ -17,7 +17,8 @@ from hushfit._core.randomness.source import SecretSource
 from hushfit._ledger import Ledger
 from hushfit._utils.arrays import Floats
 from hushfit.exceptions import BudgetExceeded, InputError
-from hushfit.losses import Hinge, Logistic, Loss, Multinomial, Poisson, SmoothedHinge
+from hushfit.losses import Loss
+from hushfit.losses._facts import TargetKind
 
 
 def _number(cell: object) -> float:
@@ -33,11 +34,9 @@ def _number(cell: object) -> float:
 
 
 def _is_target(loss: Loss, y: float) -> bool:
-    if isinstance(loss, Logistic | Hinge | SmoothedHinge):
-        return y in (0, 1)
-    if isinstance(loss, Multinomial):
-        return y.is_integer() and 0 <= y < loss.classes
-    return y >= 0 if isinstance(loss, Poisson) else not math.isnan(y)
+    if loss._facts.target.is_label:
+        return y.is_integer() and 0 <= y < max(2, loss.outputs)
+    return y >= 0 if loss._facts.target is TargetKind.NON_NEGATIVE else not math.isnan(y)
 
 
 def row_gradient(

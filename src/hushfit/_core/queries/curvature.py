@@ -19,7 +19,7 @@ from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._data.encoding.subset import taken
 from hushfit._utils.arrays import Array, Floats, Integers
 from hushfit.losses import _kernels
-from hushfit.losses._codes import MULTINOMIAL
+from hushfit.losses._facts import Link
 
 _LONGEST_IMAGE = 2**12  # in a curvature sum; 7 * 2**24 * 2**32 rows fits an int64
 # Weights of the diagonal and of the entries above it. Their ratio is just under sqrt(2).
@@ -45,7 +45,7 @@ class WorkingWeights:
         margins = self.point.margins(block, metric)
         norms = norms[:, np.newaxis]
         weights, allowed = np.minimum(1.0, self.row_norm / norms), self.clip / norms
-        if self.point.loss._code == MULTINOMIAL:
+        if self.point.loss._facts.link is Link.SOFTMAX:
             _kernels.multinomial_rows_in_place(margins, np.full(block.rows, -1.0))
             curvatures = weights * margins * (1 - margins)
         elif self.even_handed:

@@ -18,7 +18,7 @@ from hushfit._core.queries.gradients import Point
 from hushfit._core.queries.preconditioner import Preconditioner
 from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Floats, Integers
-from hushfit.losses._codes import LOGISTIC, MULTINOMIAL, POISSON, POISSON_MARGIN_CAP
+from hushfit.losses._facts import Link
 
 # "outcome" is the event to which the model gives "chance": the second of two classes, or else that
 # its likeliest class is right.
@@ -30,8 +30,8 @@ Quantity = Literal[
 class _Rows:
     """Each `Quantity`, for every row by itself."""
 
-    def __init__(self, code: int, margins: Floats, targets: Floats) -> None:
-        self._code, self._targets, self.margin = code, targets, margins[:, 0]
+    def __init__(self, link: Link, margins: Floats, targets: Floats) -> None:
+        self._link, self._targets, self.margin = link, targets, margins[:, 0]
         self._binary = margins.shape[1] == 1
         self._columns = [np.zeros(len(targets)), self.margin] if self._binary else list(margins.T)
         self.one = np.ones(len(targets))
@@ -64,13 +64,10 @@ class _Rows:
 
     @property
     def squared_error(self) -> Floats:
-        if self._code == MULTINOMIAL:
+        if self._link is Link.SOFTMAX:
             gaps = [np.exp(log) - (self._targets == k) for k, log in enumerate(self._logs)]
             return np.asarray(functools.reduce(np.add, (gap * gap for gap in gaps)))
-        predictions = self.chance if self._code == LOGISTIC else self.margin
-        if self._code == POISSON:
-            predictions = np.exp(np.minimum(self.margin, POISSON_MARGIN_CAP))
-        return (predictions - self._targets) ** 2
+        return (self._link.inverse(self.margin) - self._targets) ** 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,7 +108,9 @@ class Tabulation(Query):
         return self.cap / ONE
 
     def partial(self, part: EncodedBatch) -> Integers:
-        rows = _Rows(self.point.loss._code, self.point.margins(part, self.metric), part.targets)
+        rows = _Rows(
+            self.point.loss._facts.link, self.point.margins(part, self.metric), part.targets
+        )
         bins = np.searchsorted(self.edges, getattr(rows, self.by))
         shares = (np.clip(np.nan_to_num(getattr(rows, s) / self.cap), 0, 1) for s in self.sums)
         votes = (fixed_point(part.weights * share) for share in shares)

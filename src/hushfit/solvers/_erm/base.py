@@ -19,14 +19,14 @@ from typing import Any
 import numpy as np
 
 from hushfit._core.curator import Curator
-from hushfit._core.mechanisms.erm import Regulariser, RowLoss, per_margin
+from hushfit._core.mechanisms.erm import Regulariser, RowLoss
 from hushfit._optim.problem import Problem
 from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
 from hushfit.constraints import Constraint, Hull
 from hushfit.exceptions import InputError
-from hushfit.losses import Huber, Poisson, Quantile, SmoothedHinge, Squared
+from hushfit.losses._facts import Derivative, Link
 from hushfit.solvers._base import FitRequest, Solver
 
 # Curvatures of the mean loss, as shares of the largest that is likely. A ridge must suit them all.
@@ -41,7 +41,7 @@ _FAR_ROW = 1e4  # typical rows; a longer one bends the objective no more than on
 _SIZES = ("clip", "row_norm", "regularization", "radius", "step_size")
 _COUNTS = ("epochs", "batch_size", "points", "steps")
 
-CONVEXITY = ("built_in", "its proof rests on convexity, which cannot be checked in a function")
+CONVEXITY = ("built_in", "its proof rests on convexity and on bounds that only a kernel enforces")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -66,7 +66,7 @@ class ErmSolver(Solver):
 
     def _obstacle(self, request: FitRequest) -> str | None:
         objective = request.objective
-        binary = dataclasses.replace(objective, loss=per_margin(objective.loss))
+        binary = dataclasses.replace(objective, loss=objective.loss._per_margin)
         obstacle = self._needs.unmet(dataclasses.replace(request, objective=binary))
         thresholded = objective.penalty is not None and objective.penalty.l1 > 0
         if obstacle is None and thresholded and isinstance(objective.constraint, Hull):
@@ -77,9 +77,9 @@ class ErmSolver(Solver):
 
     def _out_of_scale(self, request: FitRequest) -> str | None:
         """What would be too extreme whatever units are learned. `_is_in_range` checks the rest."""
-        loss, region = per_margin(request.objective.loss), request.objective.constraint
-        if isinstance(loss, SmoothedHinge) and max(loss.width, 1 / loss.width) > _LARGEST_SCALE:
-            return f"the loss's width is {loss.width:g}; bring it nearer to one"
+        loss, region = request.objective.loss._per_margin, request.objective.constraint
+        if (width := loss._smoothing_width) and max(width, 1 / width) > _LARGEST_SCALE:
+            return f"the loss's width is {width:g}; bring it nearer to one"
         rescaled = loss.is_margin and not self._has_units
         if not rescaled and _scale_of_set(region, np.zeros(region.dimension or 1)) > _LARGEST_SCALE:
             return "the set is too far from size one; rescale it and the columns"
@@ -110,11 +110,11 @@ def _scale_of_set(region: Constraint, start: Floats) -> float:
 
 
 def _is_in_range(problem: Problem) -> bool:
-    design, loss = problem.design, per_margin(problem.objective.loss)
+    design, loss = problem.design, problem.objective.loss._per_margin
     largest = _scale_of_set(problem.objective.constraint, problem.start)
     largest = max(largest, design.largest_norm, 1 / design.typical_norm)
-    if isinstance(loss, Huber):
-        largest = max(largest, 1 / loss.threshold)
+    if loss._facts.derivative is Derivative.CLIPPED_LINEAR:
+        largest = max(largest, 1 / loss.slope_bound)
     return largest <= _LARGEST_SCALE
 
 
@@ -137,11 +137,11 @@ class SizeEstimate:
     def margin(self) -> float:
         """How far a margin may have to move from the start."""
         loss = self.problem.objective.loss
-        if isinstance(loss, Squared | Huber | Quantile):
+        if loss._facts.link is Link.IDENTITY:
             return min(max(self.problem.target_size, 1e-30), 1e30)
         if not loss.is_margin:
             return self.problem.design.typical_norm
-        return 1.0 if isinstance(loss, Poisson) else 3.0 * math.sqrt(loss.outputs)
+        return 1.0 if loss._facts.link is Link.LOG else 3.0 * math.sqrt(loss.outputs)
 
     @property
     def feature(self) -> float:
@@ -162,7 +162,7 @@ class SizeEstimate:
         """Of the mean loss, along one feature."""
         loss = self.problem.objective.loss
         height = 0.5 * loss.curvature_bound if loss.is_smooth else 0.3 / self.margin
-        if isinstance(loss, Poisson):
+        if loss._facts.link is Link.LOG:
             height = min(max(0.5 * self.problem.target_size, 1e-3), _LARGEST_SCALE)
         return height * self.feature**2
 
@@ -182,7 +182,7 @@ class SizeEstimate:
         widening = min(max(0.4 * self.signal**0.2, 0.8), 100.0)
         row_norm = solver.row_norm or min(design.typical_norm * widening, design.largest_norm)
         slope_cap = self.margin * min(max(0.3 * self.signal**0.25, 0.7), 100.0)
-        if isinstance(loss, Poisson):
+        if loss._facts.link is Link.LOG:
             slope_cap = 3 * slope_cap * min(max(self.problem.target_size, 1e-3), 1e30)
         if solver.clip and solver.row_norm:
             slope_cap = solver.clip / solver.row_norm

@@ -16,7 +16,6 @@ from hushfit._core.mechanisms.erm import (
     OnABall,
     OnALine,
     RowLoss,
-    per_margin,
 )
 from hushfit._optim.problem import Objective, Problem
 from hushfit._utils.arrays import Floats
@@ -143,7 +142,7 @@ class Exponential(ErmSolver):
 
     def _is_straight(self, objective: Objective) -> bool:
         ridged = self.regularization or (objective.penalty is not None and objective.penalty.l2)
-        return not (per_margin(objective.loss).is_smooth or ridged)
+        return not (objective.loss._per_margin.is_smooth or ridged)
 
     def _rule(self, request: FitRequest) -> Rule:
         return "pure" if self.localize or self.method in ("exact", "grid") else "filter"

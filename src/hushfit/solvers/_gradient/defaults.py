@@ -10,7 +10,7 @@ from hushfit._core.curator import Curator
 from hushfit._core.mechanisms.additive import AdditiveNoise
 from hushfit._core.queries import Point, Preconditioner, Sizes
 from hushfit._optim.problem import Problem
-from hushfit.losses import Distance, Huber, Logistic, Multinomial, Quantile, Squared
+from hushfit.losses._facts import Derivative, Link
 from hushfit.solvers._calibration import PILOT_SHARE, pilot_noise, precision
 
 _SLOPE_EDGES = 2.0 ** np.arange(-30.0, 41.0)
@@ -41,15 +41,16 @@ class ScaleEstimate:
     def reach(self) -> float:
         """A first guess at the distance from the start to the optimum."""
         loss, start = self.problem.objective.loss, self.problem.start
-        if isinstance(loss, Distance):
+        facts = loss._facts
+        if facts.derivative is Derivative.RADIAL:
             guess = self.problem.design.typical_norm
         elif not loss.is_margin:
             guess = max(1.0, float(np.linalg.norm(start)))
-        elif isinstance(loss, Squared):
+        elif facts.derivative is Derivative.LINEAR:
             guess = 0.6 * self.slope / self.feature
         else:
-            margin = 1.8 if isinstance(loss, Logistic | Multinomial) else 0.7
-            margin *= self.problem.target_size if isinstance(loss, Huber | Quantile) else 1.0
+            margin = 1.8 if facts.link in (Link.LOGIT, Link.SOFTMAX) else 0.7
+            margin *= self.problem.target_size if facts.link is Link.IDENTITY else 1.0
             guess = margin * math.sqrt(loss.outputs) / self.feature
         return _moderate(min(guess, self.span))
 
@@ -72,7 +73,7 @@ class ScaleEstimate:
 
     def _clip(self, order: float, signal: float) -> float:
         loss, design = self.problem.objective.loss, self.problem.design
-        if isinstance(loss, Distance):
+        if loss._facts.derivative is Derivative.RADIAL:
             return math.sqrt(design.dimension) if order == 1 else 1.0
         width = min(max(0.4 * signal**0.25, 0.7), 20.0)
         if order == math.inf:
@@ -118,7 +119,7 @@ def planned_pilot(problem: Problem, curator: Curator, *, wanted: bool) -> Additi
 def estimate_scale(problem: Problem, curator: Curator, look: AdditiveNoise | None) -> ScaleEstimate:
     loss = problem.objective.loss
     slope = 1.0 if loss.slope_bound == math.inf else 0.75 * loss.slope_bound
-    if isinstance(loss, Squared | Huber):
+    if loss._facts.derivative in (Derivative.LINEAR, Derivative.CLIPPED_LINEAR):
         slope = min(problem.target_size, 0.8 * loss.slope_bound)
     if look is None:
         return ScaleEstimate(problem, slope)

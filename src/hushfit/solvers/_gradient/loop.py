@@ -15,7 +15,8 @@ from hushfit._core.queries.directions import Directions
 from hushfit._optim.problem import Problem
 from hushfit._optim.proximal import prox_of
 from hushfit._utils.arrays import Floats
-from hushfit.losses import Distance, GradientLoss
+from hushfit.losses import GradientLoss
+from hushfit.losses._facts import Derivative
 from hushfit.solvers._base import Solver
 from hushfit.solvers._calibration import full_batch_noise, is_pure, precision
 from hushfit.solvers._gradient.defaults import ScaleEstimate, estimate_scale, planned_pilot
@@ -105,7 +106,7 @@ def gradient_queries(
     loss, design = scale_estimate.problem.objective.loss, scale_estimate.problem.design
     if isinstance(loss, GradientLoss):
         return lambda weights: ClippedOwnGradient(loss, weights, design.steps, clip, order)
-    if isinstance(loss, Distance):
+    if loss._facts.derivative is Derivative.RADIAL:
         # This query clips in L2 only, so it is given the L2 ball that fits within the L1 ball.
         ones = np.ones(design.dimension)
         length = clip / math.sqrt(design.dimension) if order == 1 else clip

@@ -14,7 +14,7 @@ from hushfit._core.mechanisms.erm.perturbation import (
 )
 from hushfit._core.mechanisms.erm.pnsgd import HiddenNoise, LastIterate
 from hushfit._core.mechanisms.erm.regulariser import Regulariser
-from hushfit._core.mechanisms.erm.row_losses import RowLoss, per_margin
+from hushfit._core.mechanisms.erm.row_losses import RowLoss
 
 __all__ = [
     "WALL_ROOM",
@@ -32,5 +32,4 @@ __all__ = [
     "Regulariser",
     "RowLoss",
     "is_rank_one",
-    "per_margin",
 ]

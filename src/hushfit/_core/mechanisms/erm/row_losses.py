@@ -15,11 +15,17 @@ from hushfit.losses import _codes as codes
 
 _SAFE = 1 - 1e-9  # far more than the rounding of a row's norm
 _LEAST_SHARE = 1e-300  # a smaller float may have been rounded far up
-
-
-def per_margin(loss: Loss) -> Loss:
-    """The binary loss behind a one-versus-rest loss, and any other loss as it is."""
-    return getattr(loss, "binary", loss)
+# The forms whose bounds `RowLoss` derives. It takes no loss's word for a bound.
+_BOUNDED = (
+    codes.LOGISTIC,
+    codes.HINGE,
+    codes.SMOOTHED_HINGE,
+    codes.HUBER,
+    codes.QUANTILE,
+    codes.POISSON,
+    codes.MULTINOMIAL,
+    codes.DISTANCE,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +53,10 @@ class RowLoss:
     largest_target: float = math.inf  # keeps the minimiser where floats can certify it
     longest_row: float = math.inf  # beyond it the square applies, or one row could stall a solve
 
+    def __post_init__(self) -> None:
+        if self.code not in _BOUNDED:
+            raise ValueError("only a compiled built-in loss is known to be convex and bounded")
+
     @classmethod
     def of(
         cls,
@@ -59,9 +69,7 @@ class RowLoss:
         curved: bool = False,
     ) -> "RowLoss":
         """`slope_cap` applies to the squared, Huber and Poisson losses."""
-        code, parameter = per_margin(loss)._code, per_margin(loss)._parameter
-        if code == codes.NOT_COMPILED:
-            raise ValueError("only a built-in loss is known to be convex")
+        code, parameter = loss._per_margin._code, loss._per_margin._parameter
         if code in (codes.SQUARED, codes.HUBER):
             code, parameter = codes.HUBER, min(slope_cap, loss.slope_bound)
         elif code == codes.POISSON:
