@@ -15,7 +15,15 @@ import numpy as np
 from hushfit._data.table.matching import EMPTY, Matcher
 from hushfit._data.table.table import RawBatch
 from hushfit._schema.layout import Layout, ParseOptions
-from hushfit._schema.terms import DenseTerm, Factor, IndicatorTerm, SparseTerm, Term, is_plain
+from hushfit._schema.terms import (
+    DenseTerm,
+    Factor,
+    IndicatorTerm,
+    LevelIndicators,
+    SparseTerm,
+    Term,
+    is_plain,
+)
 from hushfit._utils.arrays import Array, Floats
 
 _SYNTHETIC_ROWS = 32
@@ -55,6 +63,11 @@ class TermEvaluator:
         for term, at, inputs, matchers in self._terms:
             if not isinstance(term, DenseTerm | SparseTerm | IndicatorTerm):
                 continue
+            if type(term) is LevelIndicators:  # once for each distinct value, not for each row
+                codes, of_row = _distinct_codes(cells, term.factors[0], matchers[0])
+                levels = term.evaluate(np.empty((len(codes), 0)), codes[:, np.newaxis])
+                found.indicators[:, next(groups)[0]] = _slots(levels[:, 0], at)[of_row]
+                continue
             read = numbers[:, inputs], _codes(cells, term.factors, matchers)
             results: list[Any]
             results = [term.evaluate(*read)] if is_plain(term) else _without_errors(term, *read)
@@ -69,16 +82,19 @@ class TermEvaluator:
         return found
 
 
+def _distinct_codes(cells: RawBatch, factor: Factor, matcher: Matcher) -> tuple[Array, Array]:
+    """The code of each distinct value, and which of those each row holds."""
+    column = cells.column(factor.column)
+    codes = matcher.distinct_positions(column)
+    codes[codes == EMPTY] = len(factor.levels)
+    return codes, column.distinct()[0]
+
+
 def _codes(cells: RawBatch, factors: Sequence[Factor], matchers: Sequence[Matcher]) -> Array:
-    codes = []
-    for factor, matcher in zip(factors, matchers, strict=True):
-        column = cells.column(factor.column)
-        positions = matcher.distinct_positions(column)
-        positions[positions == EMPTY] = len(factor.levels)
-        codes.append(positions[column.distinct()[0]])
-    if len(codes) == 1:
-        return np.asarray(codes[0][:, np.newaxis])
-    return np.array(codes, np.int32).reshape(len(codes), cells.rows).T
+    codes = np.empty((cells.rows, len(factors)), np.int32)
+    for column, factor, matcher in zip(codes.T, factors, matchers, strict=True):
+        column[:] = np.take(*_distinct_codes(cells, factor, matcher))
+    return codes
 
 
 def _slots(positions: Array, run: slice) -> Array:
