@@ -27,9 +27,14 @@ def row(cells, target, weight):
 def queries(loss, size, clip):
     point = Point(loss, size * np.array([[1.0, -2, 0.5], [0, 1, 1], [3, 0, 0]])[: loss.outputs])
     metric = Preconditioner(np.array([[1.0, 0.5, 0], [0, -3, 1]]), STEPS)
-    for sums in (("one",), ("log_loss",), ("squared_error",), ("outcome", "no_outcome", "chance")):
+    for sums in (
+        ("one",),
+        ("log_loss",),
+        ("squared_error",),
+        ("outcome", "no_outcome", "probability"),
+    ):
         if "log_loss" not in sums or isinstance(loss, Logistic | Multinomial):
-            yield Tabulation(point, metric, sums, clip, "chance", (0.3, 0.6))
+            yield Tabulation(point, metric, sums, clip, "probability", (0.3, 0.6))
     if loss.outputs == 1:
         equation = Equation(point, 12.0, clip)
         yield ScoreSum(point, metric, clip, 4 * clip, equation=equation)

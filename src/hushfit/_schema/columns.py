@@ -194,7 +194,7 @@ def checked_column(place: str, column: object) -> Column:
     if isinstance(column, Categorical) and column.levels is not None:
         levels = labels(f"the levels of {place}", column.levels)
         return msgspec.structs.replace(column, levels=levels)
-    return _checked_measure(place, column) if isinstance(column, NumericColumn) else column
+    return _checked_numeric(place, column) if isinstance(column, NumericColumn) else column
 
 
 def _day_count(value: object) -> float:
@@ -207,7 +207,7 @@ def _day_count(value: object) -> float:
     return days(value) if isinstance(value, datetime.date) and value == value else as_float(value)
 
 
-def _checked_measure(place: str, column: NumericColumn) -> NumericColumn:
+def _checked_numeric(place: str, column: NumericColumn) -> NumericColumn:
     figures: dict[str, float] = {}
     for name in ("lower", "upper", "mean", "spread"):
         value = getattr(column, name, None)

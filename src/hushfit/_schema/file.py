@@ -88,5 +88,5 @@ def _refuse_unknown_keys(place: str, entry: dict[str, Any], known: Collection[st
     for key in entry:
         if key not in known:
             near = difflib.get_close_matches(key.lower(), known, n=1)
-            mend = f"did you mean {near[0]!r}?" if near else f"it takes {', '.join(known)}"
-            raise InputError(f"{place} has no key {key!r}; {mend}")
+            fix = f"did you mean {near[0]!r}?" if near else f"it takes {', '.join(known)}"
+            raise InputError(f"{place} has no key {key!r}; {fix}")

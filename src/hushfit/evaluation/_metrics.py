@@ -97,8 +97,8 @@ def _calibration(examiner: Evaluator, share: float) -> Score:
     """The mean gap between chance and outcome, over bins of the chance."""
     plenty = examiner.allocator.needed(_FINE_BINS, 1) < share
     ends = np.linspace(0, 1, 11 if plenty else 6)
-    sums: tuple[Quantity, ...] = "outcome", "no_outcome", "chance"
-    noisy = examiner.ask(share, "calibration", *sums, by="chance", edges=(*ends[1:-1],))
+    sums: tuple[Quantity, ...] = "outcome", "no_outcome", "probability"
+    noisy = examiner.ask(share, "calibration", *sums, by="probability", edges=(*ends[1:-1],))
     bins = []
     for lower, upper, (yes, no, chance) in zip(ends, ends[1:], noisy.value.T, strict=False):
         if (rows := yes + no) > 4 * noisy.deviation:

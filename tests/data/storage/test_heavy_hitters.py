@@ -48,7 +48,7 @@ def new_levels(width):
 def test_the_sieves_change_no_count(pieces, floor, limits, query):
     whole = query.partial(piece([value for some in pieces for value in some]))
     with pytest.MonkeyPatch.context() as patch:
-        for name, limit in zip(("_BUCKETS", "_MOST_OF_A_PIECE", "_MOST_HELD"), limits, strict=True):
+        for name, limit in zip(("_BUCKETS", "_MOST_OF_A_BATCH", "_MOST_HELD"), limits, strict=True):
             patch.setattr(heavy_hitters, name, limit)
         found = heavy_hitters.excess_over(floor, query, InMemory([piece(some) for some in pieces]))
     assert found.named == {key: n - floor for key, n in whole.named.items() if n > floor}

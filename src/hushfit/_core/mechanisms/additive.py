@@ -85,7 +85,7 @@ def _partial(query: Query, part: Any, _number: int) -> Any:
 def _sampled_partial(
     query: Query, rate: float, key: bytes, block: EncodedBatch, number: int
 ) -> Any:
-    # Keyed by the piece, so that a task that is run again draws the same sample.
+    # Keyed by the batch, so that a task that is run again draws the same sample.
     chosen = SecretSource.from_key(key, number).bernoulli(rate, block.rows)
     return query.partial(taken(block, np.flatnonzero(chosen)))
 
@@ -166,7 +166,8 @@ class GaussianNoise(AdditiveNoise):
 
     A discrete Gaussian of scale s, with s^2 >= t^2 + 16, equals a continuous Gaussian of scale t
     followed by a random rounding that ignores the data, up to a factor of 1 +- 1e-136 in the
-    chance of each integer (Poisson summation, as in Peikert 2010). The margin absorbs the factor.
+    probability of each integer (Poisson summation, as in Peikert 2010). The margin absorbs the
+    factor.
     """
 
     mu: float
@@ -220,13 +221,13 @@ class ThresholdedNoise:
 
     Claim: mu-GDP composed with (0, delta)-DP. On the keys that both tables have, this is the
     Gaussian mechanism. A key that only one has comes from the one unit that differs, which names
-    at most `columns * values_per_cell * rows_per_unit` keys with at most one vote each; the chance
-    that any of them passes is at most delta, since P(discrete >= m) <= P(continuous >= m - 1)
-    (Canonne, Kamath, Steinke 2020). The keys that pass are ordered by noisy values alone.
+    at most `columns * values_per_cell * rows_per_unit` keys with a count of one at most each; the
+    probability that any of them passes is at most delta, since P(discrete >= m) <= P(continuous >=
+    m - 1) (Canonne, Kamath, Steinke 2020). The keys that pass are ordered by noisy values alone.
 
     `rows` is a public guess at the row count. The noise goes on what each count has above a floor
     of rows / MAX_LEVELS, so few keys need be held. That excess moves no further than the count,
-    and is one vote at most where the other table has none, so the claim holds for any floor.
+    and is one at most where the other table has none, so the claim holds for any floor.
     """
 
     noise: GaussianNoise
@@ -262,8 +263,9 @@ class ThresholdedNoise:
     def randomise(
         self, query: OpenQuery, exact: KeyedCounts, setting: Setting, secret: SecretSource
     ) -> SelectedValues:
-        # The draws are independent, so any order gives the same law. This one does not depend on
-        # the order of the rows, and a seeded fit keeps its noise when a rare value comes or goes.
+        # The draws are independent, so any order gives the same distribution. This one does not
+        # depend on the order of the rows, and a seeded fit keeps its noise when a rare value comes
+        # or goes.
         keys = sorted(
             exact.named, key=lambda k: (-exact.named[k], k[0], str(k[2]).casefold(), k[1:])
         )

@@ -1,6 +1,7 @@
 """Choose a vertex by the exponential mechanism, without releasing any score.
 
-Guarded by tests/solvers/test_frank_wolfe.py, on extreme neighbours and against the exact law.
+Guarded by tests/solvers/test_frank_wolfe.py, on extreme neighbours and against the exact
+distribution.
 """
 
 import dataclasses
@@ -109,7 +110,7 @@ class VertexScores:
 
 @dataclasses.dataclass(frozen=True)
 class VertexChoice:
-    """From each of `groups` groups, vertex v with a chance proportional to exp(score / scale).
+    """From each of `groups` groups, vertex v with probability proportional to exp(score / scale).
 
     Claim: scores move by the sensitivity at most, either way, so at a scale of twice that over
     `epsilon` each choice has bounded range epsilon (McSherry and Talwar 2007; Durfee and Rogers

@@ -2,7 +2,7 @@
 
 Assumptions: the relation is replace, rows count alike, and their number is public.
 Claim: a step draws one row uniformly and afresh, clips its gradient, truncates it to integers of
-norm at most VOTE, and adds exact integer noise. That is `noise` on a sample of one row; the rest of
+norm at most ONE, and adds exact integer noise. That is `noise` on a sample of one row; the rest of
 the step uses the noisy integers alone, so the steps compose (Bassily, Smith, Thakurta 2014).
 Guarded by tests/solvers/test_one_row.py.
 """
@@ -172,10 +172,10 @@ class OneRowSteps:
         self, query: RowSchedule, exact: _Held, setting: Setting, secret: SecretSource
     ) -> Floats:
         problem, scale = query.problem, self.noise.scale(query, setting)
-        region, penalty = problem.objective.constraint, problem.objective.penalty
+        constraint, penalty = problem.objective.constraint, problem.objective.penalty
         strengths = (penalty.l1, penalty.l2) if penalty else (0.0, 0.0)
         penalised = np.tile(problem.design.penalised, len(problem.start))
-        rule = (region._code, region._parameters(query.size), *strengths, penalised)
+        rule = (constraint._code, constraint._parameters(query.size), *strengths, penalised)
         weights, total = problem.start.flatten(), np.zeros(query.size)
         for first in range(0, query.steps, query.at_once):
             times = np.arange(first, min(first + query.at_once, query.steps)) + 1.0
@@ -190,7 +190,7 @@ class OneRowSteps:
 def _gathered(
     query: RowSchedule, parts: Partitions[EncodedBatch], chosen: Integers
 ) -> tuple[Floats, Floats, Floats]:
-    """The rows of these numbers, read one piece at a time. A number past the last has no weight."""
+    """The rows of these numbers, read one batch at a time. A number past the last has no weight."""
     features = np.zeros((len(chosen), query.problem.design.dimension))
     targets, weights, first = np.zeros(len(chosen)), np.zeros(len(chosen)), 0
     for block in parts:

@@ -89,8 +89,12 @@ class TreeNodes:
     def drawn_noise(
         self, query: Query, exact: Integers, answer: Noisy, setting: Setting
     ) -> tuple[str, int, Floats]:
-        law = "gaussian" if isinstance(self.noise, GaussianNoise) else "laplace"
-        return law, self.noise.scale(query, setting), np.rint(answer.value / query.unit) - exact
+        distribution = "gaussian" if isinstance(self.noise, GaussianNoise) else "laplace"
+        return (
+            distribution,
+            self.noise.scale(query, setting),
+            np.rint(answer.value / query.unit) - exact,
+        )
 
 
 class Node(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

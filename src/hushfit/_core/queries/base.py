@@ -42,10 +42,10 @@ class Query(ABC):
 
     @abstractmethod
     def partial(self, part: Any) -> Any:
-        """The sum over one piece of the table."""
+        """The sum over one batch of the table."""
 
     def finish(self, total: Any) -> Any:
-        """From the sum of all pieces to the integers that get noise."""
+        """From the sum of all batches to the integers that get noise."""
         return total
 
     def sensitivity(self, neighbors: Neighbors, norm: Literal[1, 2] = 2) -> float:

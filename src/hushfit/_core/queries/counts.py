@@ -1,6 +1,6 @@
 """Counts over raw cells, from which a schema is learned.
 
-Each row casts votes: non-negative integers that depend on that row alone, and on public lists.
+Each row contributes non-negative integers that depend on that row alone, and on public lists.
 Source: the sensitivity of histograms (Dwork, McSherry, Nissim, Smith 2006).
 Guarded by tests/core/test_sensitivity.py, on extreme neighbours under both relations.
 """
@@ -31,9 +31,9 @@ def fixed_point(weights: Floats) -> Integers:
     return (weights * ONE).astype(np.int64)
 
 
-def _count(codes: Array, votes: Array, size: int) -> Integers:
-    # Exact: the votes of one piece add up to far less than 2**53.
-    return np.bincount(codes, weights=votes, minlength=size).astype(np.int64)
+def _count(codes: Array, amounts: Array, size: int) -> Integers:
+    # Exact: the contributions of one batch add up to far less than 2**53.
+    return np.bincount(codes, weights=amounts, minlength=size).astype(np.int64)
 
 
 class RowCount(Query):
@@ -50,7 +50,7 @@ class RowCount(Query):
 
 @dataclasses.dataclass(frozen=True)
 class ClassCounts(Query):
-    """The rows of each public class, then those of none. Claim: a row casts one vote."""
+    """The rows of each public class, then those of none. Claim: a row adds one to one count."""
 
     column: int
     classes: tuple[Label, ...]
@@ -96,7 +96,7 @@ def name_values(
 
 class OpenQuery(Query):
     """A count whose keys are not public. A row names `values_per_cell` at most in each column,
-    each with at most one whole vote, which is what the threshold of `ThresholdedNoise` relies on.
+    each with a count of one at most, which is what the threshold of `ThresholdedNoise` relies on.
     """
 
     reads = "cells"
@@ -106,7 +106,7 @@ class OpenQuery(Query):
 
     @abstractmethod
     def contributions(self, part: RawBatch) -> tuple[Integers, list[Integers]]:
-        """The public bins, and for each column the votes for each of its distinct values."""
+        """The public bins, and for each column the count of each of its distinct values."""
 
     def partial(self, part: RawBatch) -> KeyedCounts:
         bins, contributions = self.contributions(part)
@@ -120,7 +120,7 @@ class OpenQuery(Query):
 class TypeCounts(OpenQuery):
     """For each text column, how many cells have each `CellType`; a word counts under its own name.
 
-    Claim: a row casts one vote in each of k columns, so its L2 norm is sqrt(k) votes.
+    Claim: a row adds one in each of k columns, so its L2 norm is sqrt(k).
     """
 
     columns: Sequence[int]
@@ -138,11 +138,11 @@ class TypeCounts(OpenQuery):
         return len(self.columns) * int(CellType.WORD)
 
     def contributions(self, part: RawBatch) -> tuple[Integers, list[Integers]]:
-        votes = fixed_point(part.weights).astype(np.float64)
+        amounts = fixed_point(part.weights).astype(np.float64)
         bins, contributions = np.zeros((len(self.columns), CellType.WORD), np.int64), []
         for place, index in enumerate(self.columns):
             codes, forms = part.column(index).distinct()
-            counts = _count(codes, votes, len(forms))
+            counts = _count(codes, amounts, len(forms))
             bins[place] = _count(forms, counts, len(CellType))[: CellType.WORD]
             contributions.append(counts * (forms == CellType.WORD))
         return bins, contributions
@@ -152,9 +152,9 @@ class TypeCounts(OpenQuery):
 class NewLevels(OpenQuery):
     """For each column, the count of empty cells and of each value that is not yet `known`.
 
-    Known cells cast no vote, which leaves more for the others. A row with k voting cells casts
-    sqrt(min(1, crowd / k)) of a vote for each (the weighted Gaussian set union of Gopi et al.
-    2020). Claim: its L2 norm is at most sqrt(crowd) votes.
+    Known cells add nothing, which leaves more for the others. A row with k counted cells adds
+    sqrt(min(1, crowd / k)) for each (the weighted Gaussian set union of Gopi et al. 2020).
+    Claim: its L2 norm is at most sqrt(crowd).
     """
 
     columns: Sequence[int]
@@ -181,7 +181,7 @@ class NewLevels(OpenQuery):
     def contributions(self, part: RawBatch) -> tuple[Integers, list[Integers]]:
         columns = [part.column(index) for index in self.columns]
         is_new, is_empty = [], []
-        voting = np.zeros(part.rows, np.int32)
+        counted = np.zeros(part.rows, np.int32)
         for column, known, settled in zip(
             columns, self._matchers, self.empty_is_known, strict=True
         ):
@@ -189,12 +189,12 @@ class NewLevels(OpenQuery):
             positions = known.distinct_positions(column)
             is_new.append((positions == OTHER) & (forms != CellType.UNREADABLE))
             is_empty.append((positions == EMPTY) & (not settled))
-            voting += (is_new[-1] | is_empty[-1])[codes]
-        parts_of_a_vote = np.sqrt(self.crowd / np.maximum(voting, self.crowd))
-        votes = fixed_point(part.weights * parts_of_a_vote).astype(np.float64)
+            counted += (is_new[-1] | is_empty[-1])[codes]
+        fractions = np.sqrt(self.crowd / np.maximum(counted, self.crowd))
+        amounts = fixed_point(part.weights * fractions).astype(np.float64)
         bins, contributions = np.zeros(len(columns), np.int64), []
         for place, column in enumerate(columns):
-            counts = _count(column.distinct()[0], votes, len(is_new[place]))
+            counts = _count(column.distinct()[0], amounts, len(is_new[place]))
             bins[place] = counts[is_empty[place]].sum()
             contributions.append(counts * is_new[place])
         return bins, contributions

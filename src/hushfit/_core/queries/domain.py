@@ -66,7 +66,7 @@ def count_domain(
 
 @dataclasses.dataclass(frozen=True)
 class DomainHistogram(Query):
-    """The rows inside the domain, then those that each axis shut out. Claim: a row votes once."""
+    """The rows inside the domain, then those that each axis shut out. Claim: a row counts once."""
 
     axes: int
 
@@ -85,7 +85,7 @@ class DomainHistogram(Query):
 
 @dataclasses.dataclass(frozen=True)
 class MarginalCounts(Query):
-    """The rows at each of the `points` of the `kept` axes. Claim: a row votes once at most."""
+    """The rows at each of the `points` of the `kept` axes. Claim: a row counts once at most."""
 
     kept: tuple[int, ...]
     points: int

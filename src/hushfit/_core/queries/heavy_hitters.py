@@ -1,11 +1,11 @@
 """Count the values that pass a floor, exactly, without holding the many that do not.
 
-While values are few they are simply counted. In a crowded column, such as an identifier, votes are
-first added up in buckets by hash. A value's bucket holds all its votes, so a bucket at or under
+While values are few they are simply counted. In a crowded column, such as an identifier, counts are
+first added up in buckets by hash. A value's bucket holds its whole count, so a bucket at or under
 the floor rules out each value in it.
 
 Claim: the result is each value's count less the floor, where that is above zero, whatever the
-hashes and the pieces are. They decide only time and memory.
+hashes and the batches are. They decide only time and memory.
 Guarded by tests/data/storage/test_heavy_hitters.py.
 """
 
@@ -26,32 +26,32 @@ from hushfit._utils.arrays import Array, Flags, Integers
 from hushfit._utils.limits import MAX_LEVELS
 
 _BUCKETS = 2**20  # about four for each value that can pass the floor
-_MOST_OF_A_PIECE = 2**13  # values of one column, at first sight
+_MOST_OF_A_BATCH = 2**13  # values of one column, at first sight
 _MOST_HELD = MAX_LEVELS + 2**16  # values of one column
 _MOST_SIEVES = 3  # where more values than that pass the floor, no sieve can help
 _COLUMNS_AT_ONCE = 4
 
 
 class _Counts:
-    """The votes for one column's values. Arrow adds up those for text, far faster than Python."""
+    """The counts of one column's values. Arrow adds up those for text, far faster than Python."""
 
-    def __init__(self, query: OpenQuery, part: RawBatch, place: int, votes: Integers) -> None:
+    def __init__(self, query: OpenQuery, part: RawBatch, place: int, counts: Integers) -> None:
         self._place = place
         self._others: collections.Counter[Key] = collections.Counter()
         self._words: list[pa.Table] = []
         self._rows = 0  # of all `_words`, in which a word may stand more than once
         self._merged = 0  # the distinct words at the last merge
         column = part.column(query.columns[place])
-        if type(column) is TextColumn and len(chosen := np.flatnonzero(votes)):
-            self._words = [pa.table({"word": column.words(chosen), "votes": votes[chosen]})]
+        if type(column) is TextColumn and len(chosen := np.flatnonzero(counts)):
+            self._words = [pa.table({"word": column.words(chosen), "counts": counts[chosen]})]
             self._rows = len(chosen)
         else:
-            name_values(self._others, place, column, votes)
+            name_values(self._others, place, column, counts)
 
     def _merge_words(self) -> None:
         groups = pa.concat_tables(self._words).drop_null().group_by("word", use_threads=False)
-        merged = groups.aggregate([("votes", "sum")])
-        self._words = [pa.table({"word": merged["word"], "votes": merged["votes_sum"]})]
+        merged = groups.aggregate([("counts", "sum")])
+        self._words = [pa.table({"word": merged["word"], "counts": merged["counts_sum"]})]
         self._rows = self._merged = len(merged)
 
     def add(self, other: "_Counts") -> None:
@@ -61,7 +61,7 @@ class _Counts:
 
     def are_over(self, most: float) -> bool:
         # Merging waits until the rows have doubled, so that each is merged a few times at most.
-        if self._rows > 2 * max(self._merged, _MOST_OF_A_PIECE):
+        if self._rows > 2 * max(self._merged, _MOST_OF_A_BATCH):
             self._merge_words()
         return self._merged + len(self._others) > most
 
@@ -69,8 +69,8 @@ class _Counts:
         named = self._others.copy()
         if self._words:
             self._merge_words()
-            for word, votes in zip(*self._words[0].to_pydict().values(), strict=True):
-                named[self._place, "str", word] += votes
+            for word, counts in zip(*self._words[0].to_pydict().values(), strict=True):
+                named[self._place, "str", word] += counts
         return {key: count - floor for key, count in named.items() if count > floor}
 
 
@@ -101,9 +101,9 @@ def bins_alone(query: OpenQuery, part: RawBatch) -> KeyedCounts:
 def _first_sight(query: OpenQuery, part: RawBatch, _number: int) -> _Held:
     bins, contributions = query.contributions(part)
     counts = {
-        place: _Counts(query, part, place, votes)
-        for place, votes in enumerate(contributions)
-        if np.count_nonzero(votes) <= _MOST_OF_A_PIECE
+        place: _Counts(query, part, place, added)
+        for place, added in enumerate(contributions)
+        if np.count_nonzero(added) <= _MOST_OF_A_BATCH
     }
     return _Held(bins, counts, _MOST_HELD)
 
@@ -116,20 +116,20 @@ class _Sieves:
     places: Sequence[int]
     rounds: tuple[Flags, ...] = ()
 
-    def _left(self, part: RawBatch, row: int, votes: Integers) -> tuple[Integers, Array]:
-        """The votes of the values that no round has ruled out, and their buckets in the next."""
+    def _left(self, part: RawBatch, row: int, counts: Integers) -> tuple[Integers, Array]:
+        """The counts of the values that no round has ruled out, and their buckets in the next."""
         hashes = part.column(self.query.columns[self.places[row]]).hashes()
         for above in self.rounds:
-            votes = votes * above[row, hashes % np.uint64(_BUCKETS)]
+            counts = counts * above[row, hashes % np.uint64(_BUCKETS)]
             hashes = rehashed(hashes)
-        return votes, (hashes % np.uint64(_BUCKETS)).astype(np.intp)
+        return counts, (hashes % np.uint64(_BUCKETS)).astype(np.intp)
 
     def bucket_totals(self, part: RawBatch, _number: int) -> Integers:
         contributions = self.query.contributions(part)[1]
         totals = np.zeros((len(self.places), _BUCKETS), np.int64)
         for row, place in enumerate(self.places):
-            votes, buckets = self._left(part, row, contributions[place])
-            np.add.at(totals[row], buckets, votes)
+            counts, buckets = self._left(part, row, contributions[place])
+            np.add.at(totals[row], buckets, counts)
         return totals
 
     def survivors(self, part: RawBatch, _number: int) -> _Held:

@@ -21,8 +21,8 @@ class NewKeys(OpenQuery):
     """The count of each key that is not yet `known`, and in one bin the rows with no such key.
 
     Assumes that a row's keys are distinct and MAX_COLUMNS at most, as the reader makes them.
-    Claim: a row with k new keys casts 1 / sqrt(k) of a vote for each, and a row with none casts
-    one vote in the bin, so its L2 norm is one vote at most.
+    Claim: a row with k new keys adds 1 / sqrt(k) for each, and a row with none adds
+    one to the bin, so its L2 norm is one at most.
     Source: the weighted Gaussian set union of Gopi et al. 2020.
     """
 
@@ -39,10 +39,10 @@ class NewKeys(OpenQuery):
         assert isinstance(column, KeyColumn)
         codes, forms = column.distinct()
         known, keys = set(self.known), column.values(np.arange(len(forms)))
-        voting = np.array([normalize_name(str(key)) not in known for key in keys], bool)[codes]
-        owners = np.repeat(np.arange(part.rows), column.lengths)[voting]
+        counted = np.array([normalize_name(str(key)) not in known for key in keys], bool)[codes]
+        owners = np.repeat(np.arange(part.rows), column.lengths)[counted]
         new = np.bincount(owners, minlength=part.rows)
-        votes = fixed_point(part.weights / np.sqrt(np.maximum(new, 1)))
+        contributions = fixed_point(part.weights / np.sqrt(np.maximum(new, 1)))
         counts = np.zeros(len(keys), np.int64)
-        np.add.at(counts, codes[voting], votes[owners])
-        return np.array([votes[new == 0].sum()]), [counts]
+        np.add.at(counts, codes[counted], contributions[owners])
+        return np.array([contributions[new == 0].sum()]), [counts]

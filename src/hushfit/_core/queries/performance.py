@@ -20,10 +20,10 @@ from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Floats, Integers
 from hushfit.losses._facts import Link
 
-# "outcome" is the event to which the model gives "chance": the second of two classes, or else that
-# its likeliest class is right.
+# "outcome" is the event to which the model gives "probability": the second of two classes, or else
+# that its likeliest class is right.
 Quantity = Literal[
-    "one", "margin", "correct", "outcome", "no_outcome", "chance", "log_loss", "squared_error"
+    "one", "margin", "correct", "outcome", "no_outcome", "probability", "log_loss", "squared_error"
 ]
 
 
@@ -54,7 +54,7 @@ class _Rows:
         return 1 - self.outcome
 
     @property
-    def chance(self) -> Floats:
+    def probability(self) -> Floats:
         return np.asarray(np.exp(self._logs[1] if self._binary else np.max(self._logs, axis=0)))
 
     @property
@@ -74,8 +74,8 @@ class _Rows:
 class Tabulation(Query):
     """For each bin of the quantity `by`, the sums of some quantities, each as a share of `cap`.
 
-    Claim: a row adds to one bin only, and from zero to one vote for each of the `sums`. The
-    outcome and its absence share one vote.
+    Claim: a row adds to one bin only, and from zero to one for each of the `sums`. The
+    outcome and its absence add up to one at most.
     """
 
     point: Point
@@ -88,16 +88,16 @@ class Tabulation(Query):
     nonnegative_inner_products = True
 
     @property
-    def _votes(self) -> int:
+    def _largest_total(self) -> int:
         return len(self.sums) - ({"outcome", "no_outcome"} <= set(self.sums) and self.cap >= 1)
 
     @property
     def bound(self) -> float:
-        return ONE * math.sqrt(self._votes)
+        return ONE * math.sqrt(self._largest_total)
 
     @property
     def l1_bound(self) -> float:
-        return ONE * self._votes
+        return ONE * self._largest_total
 
     @property
     def size(self) -> int:
@@ -113,5 +113,7 @@ class Tabulation(Query):
         )
         bins = np.searchsorted(self.edges, getattr(rows, self.by))
         shares = (np.clip(np.nan_to_num(getattr(rows, s) / self.cap), 0, 1) for s in self.sums)
-        votes = (fixed_point(part.weights * share) for share in shares)
-        return np.array([np.bincount(bins, v, len(self.edges) + 1) for v in votes], np.int64)
+        contributions = (fixed_point(part.weights * share) for share in shares)
+        return np.array(
+            [np.bincount(bins, v, len(self.edges) + 1) for v in contributions], np.int64
+        )

@@ -50,7 +50,7 @@ class Projection:
             images = block.dense[at].astype(np.float64) @ dense_columns + stored[at] @ self._columns
             _store_clipped(images, self._cells_per_unit, cells[at])
         nothing = np.zeros(block.rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.int16)
-        # Copies, since the piece that they come from may be unmapped from memory.
+        # Copies, since the batch that they come from may be unmapped from memory.
         return EncodedBatch(
             cells, *nothing, block.targets.copy(), block.weights.copy(), len(self.steps)
         )

@@ -11,7 +11,7 @@ from hushfit._utils.arrays import Array, Floats
 
 @dataclasses.dataclass(frozen=True)
 class EncodedBatch:
-    """One piece of the encoded table. Feature j of a row is its cell j times `Layout.steps()[j]`.
+    """One batch of the encoded table. Feature j of a row is its cell j times `Layout.steps()[j]`.
 
     The leading features are `dense`. The others (levels, flags, sparse input) are stored by their
     non-zero cells: row i has `values[starts[i]:starts[i + 1]]` at those `slots`, each slot once.

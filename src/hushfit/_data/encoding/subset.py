@@ -1,4 +1,4 @@
-"""Take some rows out of a piece, so that a step on a sample costs no more than the sample."""
+"""Take some rows out of a batch, so that a step on a sample costs no more than the sample."""
 
 import numpy as np
 

@@ -16,7 +16,7 @@ from hushfit._data.sources.frames import series_of
 from hushfit._data.sources.portable import partition_of, portable
 from hushfit._data.sources.series import Series, categorical_cells, is_a
 from hushfit._data.storage.cluster import Graph, OnCluster, fresh_keys, without_quoting_rows
-from hushfit._data.storage.partitions import Partitions, piece_number, thread_count
+from hushfit._data.storage.partitions import Partitions, batch_number, thread_count
 from hushfit._data.storage.spill import Spilled, chosen_folder
 from hushfit._data.storage.workers import check_workers, current_client
 from hushfit._data.table.table import RawBatch, Table
@@ -207,4 +207,4 @@ def _spill(
     read: Callable[..., list[RawBatch]], spilled: Spilled[RawBatch], index: int, *inputs: Any
 ) -> None:
     for k, cells in enumerate(read(*inputs)):
-        spilled.put(piece_number(index, k), cells)
+        spilled.put(batch_number(index, k), cells)

@@ -1,4 +1,4 @@
-"""Pieces that live on the workers of a Dask cluster, which return exact sums.
+"""Batches that live on the workers of a Dask cluster, which return exact sums.
 
 Assumes that workers and scheduler are trusted: they hold rows, exact sums and sampling keys. Also
 that each row is in one partition as they are first made: the checksums can guard only from then on.
@@ -20,7 +20,7 @@ from typing import Any, Generic
 
 import numpy as np
 
-from hushfit._data.storage.partitions import Part, Partitions, Result, add_up, piece_number, quietly
+from hushfit._data.storage.partitions import Part, Partitions, Result, add_up, batch_number, quietly
 from hushfit._data.storage.shuffle import (
     BucketValues,
     Settle,
@@ -41,7 +41,7 @@ _COARSE_BUCKETS = 8  # each bucket costs two tasks for each partition
 
 @dataclasses.dataclass(frozen=True)
 class Partition(Generic[Part]):
-    """The pieces that one Dask task works on."""
+    """The batches that one Dask task works on."""
 
     index: int
     parts: Sequence[Part]
@@ -49,7 +49,7 @@ class Partition(Generic[Part]):
 
     def each(self, task: Callable[[Part, int], Result]) -> Iterator[Result]:
         for k, part in enumerate(self.parts):
-            yield quietly(task, part, piece_number(self.index, k))
+            yield quietly(task, part, batch_number(self.index, k))
 
     def __sizeof__(self) -> int:
         # The scheduler moves what looks small.
@@ -57,7 +57,7 @@ class Partition(Generic[Part]):
 
 
 @contextlib.contextmanager
-def without_quoting_rows(mend: str) -> Iterator[None]:
+def without_quoting_rows(fix: str) -> Iterator[None]:
     """The error of a Dask task may quote a cell, and Dask's warning tells the table's size."""
     import dask
 
@@ -67,7 +67,7 @@ def without_quoting_rows(mend: str) -> Iterator[None]:
     except HushfitError:
         raise
     except Exception as error:
-        raise HushfitError(f"a Dask task failed with {type(error).__name__}; {mend}") from None
+        raise HushfitError(f"a Dask task failed with {type(error).__name__}; {fix}") from None
 
 
 def fresh_keys(step: str, count: int) -> list[tuple[str, int]]:

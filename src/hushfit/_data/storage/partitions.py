@@ -1,4 +1,4 @@
-"""Rows in pieces. Work on them is a task for each piece, and an exact sum of the results."""
+"""Rows in batches. Work on them is a task for each batch, and an exact sum of the results."""
 
 import collections
 import contextlib
@@ -20,14 +20,14 @@ Part = TypeVar("Part")
 Part_co = TypeVar("Part_co", covariant=True)
 Result = TypeVar("Result")
 
-MOST_ROWS = 2**16  # of one piece; the bounds on exact sums within a piece rely on it
-_MOST_AHEAD = 8  # pieces in work at once, which bounds the memory on a machine with many cores
+MOST_ROWS = 2**16  # of one batch; the bounds on exact sums within a batch rely on it
+_MOST_AHEAD = 8  # batches in work at once, which bounds the memory on a machine with many cores
 
 
 class Partitions(Protocol[Part_co]):
-    """At least one piece, perhaps empty.
+    """At least one batch, perhaps empty.
 
-    A task also gets the piece's number, which is a distinct label and no index. It may be run
+    A task also gets the batch's number, which is a distinct label and no index. It may be run
     again, and it and its result may be pickled.
     """
 
@@ -46,8 +46,8 @@ class Partitions(Protocol[Part_co]):
         """Give each row a value that depends on all the rows with its key, wherever they are.
 
         `describe` makes a uint64 record of each row, with its key first. `settle` gives a value for
-        each of some records, among which are all that share their keys. `attach` joins a piece to
-        its rows' values. These pieces are closed afterwards.
+        each of some records, among which are all that share their keys. `attach` joins a batch to
+        its rows' values. These batches are closed afterwards.
         """
         ...
 
@@ -64,9 +64,9 @@ def quietly(task: Callable[[Part, int], Result], part: Part, number: int) -> Res
         return task(part, number)
 
 
-def piece_number(partition: int, piece: int) -> int:
-    """The label of a piece within a larger partition, such as one of Dask's."""
-    return partition << 32 | piece
+def batch_number(partition: int, batch: int) -> int:
+    """The label of a batch within a larger partition, such as one of Dask's."""
+    return partition << 32 | batch
 
 
 def add_up(terms: Iterable[Result]) -> Result:
@@ -141,16 +141,16 @@ class InMemory(Partitions[Part_co]):
 
 
 def row_ranges(rows: int, width: int) -> list[slice]:
-    """Cut rows into even pieces: enough to keep each thread busy, none large enough to matter."""
+    """Cut rows into even batches: enough to keep each thread busy, none large enough to matter."""
     largest = min(MOST_ROWS, max(256, 2**21 // max(width, 1)))
-    pieces = max(1, -(-rows // largest))
+    batches = max(1, -(-rows // largest))
     if rows * width > 2**17:
-        pieces += -pieces % thread_count()
-    return [slice(k * rows // pieces, (k + 1) * rows // pieces) for k in range(pieces)]
+        batches += -batches % thread_count()
+    return [slice(k * rows // batches, (k + 1) * rows // batches) for k in range(batches)]
 
 
 class _SingleThreadedBlas:
-    """Holds BLAS to one thread while any fit runs: the pieces already use every core."""
+    """Holds BLAS to one thread while any fit runs: the batches already use every core."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -1,6 +1,6 @@
 """The steps of `Partitions.by_key`, which brings records with one key together and back again.
 
-Records are sorted within their piece, dealt into buckets by key, settled a bucket at a time, and
+Records are sorted within their batch, dealt into buckets by key, settled a bucket at a time, and
 returned. Guarded by tests/data/storage/test_partitions.py, on every kind of storage.
 """
 
@@ -18,7 +18,7 @@ _BUCKET_RECORDS = 2**20
 
 
 class Shuffled(NamedTuple):
-    """One piece's records, in the order of their buckets."""
+    """One batch's records, in the order of their buckets."""
 
     records: Array
     order: Integers  # where each record stood
@@ -28,14 +28,14 @@ class Shuffled(NamedTuple):
         return self.records[self.edges[bucket] : self.edges[bucket + 1]].copy()
 
     def restored(self, values: Sequence[Floats]) -> Floats:
-        """The values of each bucket's share, in the order of the piece's rows."""
+        """The values of each bucket's share, in the order of the batch's rows."""
         restored = np.empty(len(self.order))
         restored[self.order] = np.concatenate(values)
         return restored
 
 
 class BucketValues(NamedTuple):
-    """One bucket's values, in the order of the pieces that they belong to."""
+    """One bucket's values, in the order of the batches that they belong to."""
 
     values: Floats
     edges: Integers

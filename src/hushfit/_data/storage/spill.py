@@ -1,7 +1,7 @@
-"""Pieces that stay in memory while they are few, and go to a temporary file beyond that.
+"""Batches that stay in memory while they are few, and go to a temporary file beyond that.
 
 What is written is as sensitive as the table. The file is readable by its owner alone and has no
-name, so the operating system frees it however the process ends. Where a piece is kept changes no
+name, so the operating system frees it however the process ends. Where a batch is kept changes no
 result. Guarded by tests/data/storage/test_spill.py.
 """
 
@@ -20,7 +20,7 @@ from hushfit._data.storage.shuffle import BucketValues, Settle, bucket_count, de
 from hushfit._utils.arrays import Array, Floats
 from hushfit.exceptions import HushfitError, InputError
 
-MEMORY_BYTES = 128 * 2**20  # that each set of pieces keeps before it spills
+MEMORY_BYTES = 128 * 2**20  # that each set of batches keeps before it spills
 
 _ALIGNMENT = 64
 
@@ -134,7 +134,7 @@ class Spilled(Partitions[Part]):
 
     @contextlib.contextmanager
     def filling(self) -> Iterator["Spilled[Part]"]:
-        """Let go of the pieces at once if the rest cannot be made."""
+        """Let go of the batches at once if the rest cannot be made."""
         try:
             yield self
         except BaseException:
@@ -155,7 +155,7 @@ class Spilled(Partitions[Part]):
         cache = getattr(part, "cache", None)
         if cache is None or number in self._kept:
             return quietly(task, part, number)
-        # What a task leaves in a piece's cache is stored too. It is read as a copy, because its
+        # What a task leaves in a batch's cache is stored too. It is read as a copy, because its
         # place in the file is used again.
         if number in self._caches:
             cache.clear()

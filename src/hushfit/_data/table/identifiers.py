@@ -60,17 +60,17 @@ def _canonical(words: pa.Array) -> pa.Array:
 def _keys(words: pa.Array) -> Array:
     data, offsets = unpack(words)
     lengths = np.diff(offsets)
-    packed = np.zeros((len(lengths), _LONGEST_PLAIN + 1), np.uint8)
+    padded = np.zeros((len(lengths), _LONGEST_PLAIN + 1), np.uint8)
     for place in range(min(_LONGEST_PLAIN, lengths.max(initial=0))):
-        packed[:, place] = data.take(offsets[:-1] + place, mode="clip") * (place < lengths)
-    packed[:, -1] = np.minimum(lengths, _LONGEST_PLAIN)
+        padded[:, place] = data.take(offsets[:-1] + place, mode="clip") * (place < lengths)
+    padded[:, -1] = np.minimum(lengths, _LONGEST_PLAIN)
     long = np.flatnonzero(lengths > _LONGEST_PLAIN)
     digests = [
         hashlib.blake2b(word, digest_size=_LONGEST_PLAIN).digest() + _HASHED
         for word in words.take(long).cast(pa.large_binary()).to_pylist()
     ]
-    packed[long] = np.frombuffer(b"".join(digests), np.uint8).reshape(-1, packed.shape[1])
-    keys = packed.view("<u8")
+    padded[long] = np.frombuffer(b"".join(digests), np.uint8).reshape(-1, padded.shape[1])
+    keys = padded.view("<u8")
     # Reversible, and it spreads identifiers with one prefix over the buckets of `by_key`.
     keys[:, 0] ^= rehashed(keys[:, 1]) * (lengths > 0)
     return keys

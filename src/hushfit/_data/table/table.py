@@ -1,4 +1,4 @@
-"""A raw table: its public header, and its cells in pieces."""
+"""A raw table: its public header, and its cells in batches."""
 
 import copy
 import dataclasses
@@ -15,7 +15,7 @@ from hushfit._utils.arrays import Array, Floats
 
 
 class RawBatch:
-    """One piece of a raw table. A column is converted on first use, which is after the charge.
+    """One batch of a raw table. A column is converted on first use, which is after the charge.
 
     `matrix` is the NumPy or CSR matrix behind the leading columns, if there is one. `weights`
     lie in [0, 1], and those of one privacy unit add up to 1 at most; None means all ones.
@@ -68,7 +68,7 @@ class RawBatch:
         return numbers
 
     def entries(self, readings: Sequence[ParseOptions]) -> Any:
-        """The chosen columns of a sparse piece, as CSR in float64 with each entry stored once."""
+        """The chosen columns of a sparse batch, as CSR in float64 with each entry stored once."""
         wanted = [reading.column for reading in readings]
         whole = wanted == list(range(self.matrix.shape[1]))
         chosen = (self.matrix if whole else self.matrix[:, wanted]).astype(np.float64)

@@ -77,11 +77,14 @@ class ErmSolver(Solver):
 
     def _out_of_scale(self, request: FitRequest) -> str | None:
         """What would be too extreme whatever units are learned. `_is_in_range` checks the rest."""
-        loss, region = request.objective.loss._per_margin, request.objective.constraint
+        loss, constraint = request.objective.loss._per_margin, request.objective.constraint
         if (width := loss._smoothing_width) and max(width, 1 / width) > _LARGEST_SCALE:
             return f"the loss's width is {width:g}; bring it nearer to one"
         rescaled = loss.is_margin and not self._has_units
-        if not rescaled and _scale_of_set(region, np.zeros(region.dimension or 1)) > _LARGEST_SCALE:
+        if (
+            not rescaled
+            and _scale_of_set(constraint, np.zeros(constraint.dimension or 1)) > _LARGEST_SCALE
+        ):
             return "the set is too far from size one; rescale it and the columns"
         return None
 
@@ -99,14 +102,16 @@ class ErmSolver(Solver):
     def _release(self, problem: Problem, curator: Curator) -> Floats: ...
 
 
-def _scale_of_set(region: Constraint, start: Floats) -> float:
+def _scale_of_set(constraint: Constraint, start: Floats) -> float:
     """The size of the weights that it forces, or the inverse of its radius if that is larger."""
     extent = float(
-        np.abs(region.vertices if isinstance(region, Hull) else region.project(start)).max()
+        np.abs(
+            constraint.vertices if isinstance(constraint, Hull) else constraint.project(start)
+        ).max()
     )
     if extent > _LARGEST_SCALE:
         return extent  # Its radius could overflow.
-    return max(extent, 1 / (region.radius_bound(start.size) or math.inf))
+    return max(extent, 1 / (constraint.radius_bound(start.size) or math.inf))
 
 
 def _is_in_range(problem: Problem) -> bool:
@@ -212,18 +217,18 @@ class SizeEstimate:
     def least_tolerance(self, loss: RowLoss, regulariser: Regulariser) -> float:
         """What floating point can certify."""
         far = self.reach + float(np.linalg.norm(regulariser.minimiser()))
-        rows, ridge, region = self.problem.rows, regulariser.modulus, regulariser.region
+        rows, ridge, constraint = self.problem.rows, regulariser.modulus, regulariser.constraint
         stiffness = rows * loss.smoothness
         if self.problem.objective.loss.is_margin and not loss.curved:
             # A row that is weighted down by the plain ratio still bends with its own length.
             design = self.problem.design
             length = max(design.typical_norm, min(design.largest_norm, loss.longest_row) / rows)
             stiffness *= max(1.0, length / loss.row_norm)
-        if not isinstance(region, Hull):
+        if not isinstance(constraint, Hull):
             return _ROUNDING * (rows * loss.lipschitz + (stiffness + ridge) * far)
-        far = max(far, region.radius_bound(self.size))
+        far = max(far, constraint.radius_bound(self.size))
         pull = rows * loss.lipschitz + (stiffness + ridge) * far
-        across = float(np.linalg.norm(np.ptp(region.vertices, axis=0)))
+        across = float(np.linalg.norm(np.ptp(constraint.vertices, axis=0)))
         return _ROUNDING * pull + math.sqrt(ridge * _HULL_GAP) * math.sqrt(across * pull)
 
 

@@ -55,7 +55,7 @@ class Exponential(ErmSolver):
     method
         "exact" is for one weight and a loss of straight pieces, "grid" for up to 6 weights and
         "rejection" for up to 10. "langevin" takes noisy steps and pays for each, so it claims
-        nothing of their law. "auto" draws exactly up to 7 weights, and takes steps beyond.
+        nothing of their distribution. "auto" draws exactly up to 7 weights, and takes steps beyond.
     localize
         Spend half of epsilon on a small ball about the optimum, and draw within it. It is pure,
         and needs an L2 penalty or `regularization`.
@@ -196,7 +196,7 @@ class Exponential(ErmSolver):
             event = BoundedRange(noise.epsilon)
         regulariser = regulariser_of(problem, problem.rows, ridge)
         if method == "grid" and isinstance(event, BoundedRange):
-            points = lattice(regulariser.region, ball, self.points or _GRID_POINTS)
+            points = lattice(regulariser.constraint, ball, self.points or _GRID_POINTS)
             span = 2 * ball.radius * loss.lipschitz
             grid = GridLosses(loss, points, regulariser.value(points), span)
             return curator.release(grid, GridChoice(event.epsilon), "weights")
@@ -206,16 +206,16 @@ class Exponential(ErmSolver):
         # At this k a draw costs far less than the rows' own scatter. Colder ones are only slower.
         coldest = max(1e5, 30 * problem.rows) / (problem.rows * loss.lipschitz * reach)
         magnitude = pull * (
-            guess.margin / guess.feature + largest_operand(regulariser.region, ball)
+            guess.margin / guess.feature + largest_operand(regulariser.constraint, ball)
         )
         if method == "exact":
             coldest = min(coldest, _LARGEST_POTENTIAL / magnitude)
-            line = OnALine(loss, regulariser, *interval(regulariser.region, ball), coldest)
+            line = OnALine(loss, regulariser, *interval(regulariser.constraint, ball), coldest)
             return curator.release(line, Gibbs(event), "weights")
         # A draw lands outside the set by this share of the reach at most.
         give = min(max(4 / math.sqrt(guess.signal), 0.03), 0.6)
         radius, stiffness = (ball.radius + give * reach / 2) * WALL_ROOM, pull / (give * reach)
-        if not regulariser.region.is_bounded:
+        if not regulariser.constraint.is_bounded:
             radius = ball.radius * WALL_ROOM
         # A set that leaves out zero keeps the L1 term large, however hard it pulls.
         magnitude += float(regulariser.l1 @ np.abs(regulariser.prox(ball.centre, 1 / stiffness)))

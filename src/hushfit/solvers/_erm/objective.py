@@ -21,7 +21,7 @@ _OUTPUT_MU = 0.03  # the same, as a share of the Gaussian mu
 _HULL_FACTOR = 5.0  # on both, since a solve within a hull is certified less finely
 _MOST_JACOBIAN = 20.0  # a smaller ridge would gain nothing
 _FARTHEST_PUSH = 3.0  # in likely distances to the optimum
-_KINKS = "with a kink, the output falls on a point set by one row with a chance above zero"
+_KINKS = "with a kink, the output falls on a point set by one row with positive probability"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -62,9 +62,9 @@ class ScaleEstimate:
     @property
     def directions(self) -> float:
         """A bound on the squared Gaussian width of the set, over its squared radius."""
-        region, size = self.problem.objective.constraint, self.problem.start.size
-        if region.is_polytope and not region.is_product:
-            return min(size, 2 * math.log(2 * region.vertex_count(size)))
+        constraint, size = self.problem.objective.constraint, self.problem.start.size
+        if constraint.is_polytope and not constraint.is_product:
+            return min(size, 2 * math.log(2 * constraint.vertex_count(size)))
         return size
 
     def clip(self, order: float, signal: float) -> float:
@@ -108,7 +108,7 @@ def _moderate(size: float) -> float:
 
 
 def planned_pilot(problem: Problem, curator: Curator, *, wanted: bool) -> AdditiveNoise | None:
-    """The noise for a look at the slopes, if they are unbounded and a look would show them."""
+    """The noise for a pilot release of the slopes, if they are unbounded and it would show them."""
     loss = problem.objective.loss
     unknown = loss.is_margin and loss.slope_bound == math.inf
     if wanted and unknown and problem.rows * precision(curator, PILOT_SHARE) > _WORTH_A_PILOT:
@@ -116,17 +116,19 @@ def planned_pilot(problem: Problem, curator: Curator, *, wanted: bool) -> Additi
     return None
 
 
-def estimate_scale(problem: Problem, curator: Curator, look: AdditiveNoise | None) -> ScaleEstimate:
+def estimate_scale(
+    problem: Problem, curator: Curator, pilot: AdditiveNoise | None
+) -> ScaleEstimate:
     loss = problem.objective.loss
     slope = 1.0 if loss.slope_bound == math.inf else 0.75 * loss.slope_bound
     if loss._facts.derivative in (Derivative.LINEAR, Derivative.CLIPPED_LINEAR):
         slope = min(problem.target_size, 0.8 * loss.slope_bound)
-    if look is None:
+    if pilot is None:
         return ScaleEstimate(problem, slope)
     query = Sizes(
         Point(loss, problem.start), Preconditioner.identity(problem.design.steps), _SLOPE_EDGES
     )
-    counts = curator.release(query, look, "slope sizes")
+    counts = curator.release(query, pilot, "slope sizes")
     clear = significant(counts.value, counts.deviation, _CLEAR)
     clear[[0, -1]] = 0.0  # rows that are fitted already, and those that overflow
     return ScaleEstimate(problem, power_mean_of(clear, _SLOPE_EDGES, 2.0) or slope)

@@ -78,9 +78,9 @@ class FrankWolfe(Solver):
         wanted = math.sqrt(signal) if pure else signal ** (2 / 3)
         steps = self.steps or round(min(max(wanted, _LEAST_STEPS), _MOST_STEPS))
         signal /= math.sqrt(steps) if pure else 1.0
-        look = planned_pilot(problem, curator, wanted=self.clip is None)
-        mechanism = calibrated(curator, lambda noise: VertexChoice(1 / noise, groups), steps, look)
-        scale_estimate = estimate_scale(problem, curator, look)
+        pilot = planned_pilot(problem, curator, wanted=self.clip is None)
+        mechanism = calibrated(curator, lambda noise: VertexChoice(1 / noise, groups), steps, pilot)
+        scale_estimate = estimate_scale(problem, curator, pilot)
         corners = corners_of(problem, self.radius or scale_estimate.ball_radius(signal))
         clip = self.clip or scale_estimate.clip(math.inf, signal)
         metric = Preconditioner.identity(problem.design.steps)

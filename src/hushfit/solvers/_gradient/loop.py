@@ -45,9 +45,9 @@ class Descent(Solver):
         return round(min(max(wanted, _LEAST_STEPS), _MOST_STEPS))
 
     def _noise(
-        self, problem: Problem, curator: Curator, steps: int, look: AdditiveNoise | None
+        self, problem: Problem, curator: Curator, steps: int, pilot: AdditiveNoise | None
     ) -> AdditiveNoise:
-        return full_batch_noise(curator, steps, look)
+        return full_batch_noise(curator, steps, pilot)
 
     def _stepper(self, scale_estimate: ScaleEstimate, course: Schedule, signal: float) -> Stepper:
         problem = scale_estimate.problem
@@ -61,9 +61,9 @@ class Descent(Solver):
         pure = is_pure(curator)
         signal = signal_of(problem, curator)
         steps = self.steps or self._default_steps(signal, pure=pure)
-        look = planned_pilot(problem, curator, wanted=None in (self.clip, self.step_size))
-        noise = self._noise(problem, curator, steps, look)
-        scale_estimate = estimate_scale(problem, curator, look)
+        pilot = planned_pilot(problem, curator, wanted=None in (self.clip, self.step_size))
+        noise = self._noise(problem, curator, steps, pilot)
+        scale_estimate = estimate_scale(problem, curator, pilot)
         signal /= math.sqrt(steps) if pure else 1.0
         order: Literal[1, 2] = 1 if isinstance(noise, LaplaceNoise) else 2
         clip = self.clip or scale_estimate.clip(order, signal)

@@ -56,8 +56,8 @@ class MirrorDescent(Descent):
         return radius_obstacle(self.radius, request) or super()._obstacle(request)
 
     def _stepper(self, scale_estimate: ScaleEstimate, course: Schedule, signal: float) -> Stepper:
-        region = scale_estimate.problem.objective.constraint
-        suits = self.radius is not None or (region.is_polytope and not region.is_product)
+        constraint = scale_estimate.problem.objective.constraint
+        suits = self.radius is not None or (constraint.is_polytope and not constraint.is_product)
         if self.geometry == "entropic" or (self.geometry is None and suits):
             radius = self.radius or scale_estimate.ball_radius(signal)
             return Entropic(corners_of(scale_estimate.problem, radius), course)

@@ -56,14 +56,14 @@ class _Stochastic(Descent):
         return "planned" if request.delta else "filter"
 
     def _noise(
-        self, problem: Problem, curator: Curator, steps: int, look: AdditiveNoise | None
+        self, problem: Problem, curator: Curator, steps: int, pilot: AdditiveNoise | None
     ) -> AdditiveNoise:
         spread = steps if is_pure(curator) else math.sqrt(steps)
         # With this many epochs, sampling adds about a third as much variance as the noise does.
         epochs = 3 * signal_of(problem, curator) ** 2 / problem.rows * steps / spread**2
         wanted = max(_MULTIPLIER * precision(curator) / spread, max(epochs, _LEAST_EPOCHS) / steps)
         rate = exact_rate(self.sampling_rate or min(wanted, _LARGEST_RATE))
-        return calibrated(curator, lambda noise: self._mechanism(noise, rate), steps, look)
+        return calibrated(curator, lambda noise: self._mechanism(noise, rate), steps, pilot)
 
     def _solve(self, problem: Problem, curator: Curator) -> Floats:
         if self.schedule == "poisson":
@@ -73,11 +73,11 @@ class _Stochastic(Descent):
         wanted = math.ceil(rows * curator.stage_budget.epsilon) if is_pure(curator) else rows * rows
         steps = self.steps or min(wanted, rows * rows, _MOST_ROW_STEPS)
         signal = signal_of(problem, curator) / (math.sqrt(steps) if is_pure(curator) else 1.0)
-        look = planned_pilot(problem, curator, wanted=None in (self.clip, self.step_size))
+        pilot = planned_pilot(problem, curator, wanted=None in (self.clip, self.step_size))
         mechanism = calibrated(
-            curator, lambda noise: OneRowSteps(self._mechanism(noise), rows), steps, look
+            curator, lambda noise: OneRowSteps(self._mechanism(noise), rows), steps, pilot
         )
-        scale_estimate, order = estimate_scale(problem, curator, look), mechanism.noise._norm
+        scale_estimate, order = estimate_scale(problem, curator, pilot), mechanism.noise._norm
         clip, averaged = (
             self.clip or scale_estimate.clip(order, signal),
             averaged_steps(self.average, steps),

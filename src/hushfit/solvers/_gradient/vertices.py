@@ -40,7 +40,7 @@ class Vertices:
 def corners_of(problem: Problem, radius: float) -> Vertices:
     """Of the problem's polytope or, if it has no set, of an L1 ball about its start."""
     objective, start = problem.objective, problem.start
-    region, size = objective.constraint, start.size
+    constraint, size = objective.constraint, start.size
     penalised = (
         np.ones(start.shape[1]) if not objective.loss.is_margin else problem.design.penalised
     )
@@ -52,22 +52,24 @@ def corners_of(problem: Problem, radius: float) -> Vertices:
         rows = scipy.sparse.csr_array(offsets)
         return Vertices(origin.reshape(start.shape), rows, tolls, kink, l2 * penalised)
 
-    if isinstance(region, Simplex):
+    if isinstance(constraint, Simplex):
         return corners(np.zeros(size), axes, np.zeros((1, size)))
-    if isinstance(region, Hull):
-        middle, tolls = region.centre(size), np.zeros((1, len(region.vertices)))
-        return corners(middle, region.vertices - middle, tolls, l1 * penalised)
-    if isinstance(region, L1Ball | Unconstrained):
-        origin, radius = (np.zeros(size), region.radius) if region.is_bounded else (start, radius)  # type: ignore[union-attr]
+    if isinstance(constraint, Hull):
+        middle, tolls = constraint.centre(size), np.zeros((1, len(constraint.vertices)))
+        return corners(middle, constraint.vertices - middle, tolls, l1 * penalised)
+    if isinstance(constraint, L1Ball | Unconstrained):
+        origin, radius = (
+            (np.zeros(size), constraint.radius) if constraint.is_bounded else (start, radius)
+        )  # type: ignore[union-attr]
         zero = scipy.sparse.csr_array((int(l1 > 0), size))
         offsets = radius * scipy.sparse.vstack([axes, -axes, zero])
         tolls = (abs(offsets) @ strengths)[np.newaxis]
         if isinstance(objective.loss, GradientLoss) and origin.any():
             return corners(origin, offsets, 0 * tolls, l1 * penalised)
         return corners(origin, offsets, tolls)
-    lower, upper = region.intervals(size)
+    lower, upper = constraint.intervals(size)
     ends = np.column_stack([lower, upper, *[np.clip(0.0, lower, upper)] * (l1 > 0)])
-    middle = region.centre(size)
+    middle = constraint.centre(size)
     places = np.arange(ends.size), np.repeat(np.arange(size), ends.shape[1])
     offsets = scipy.sparse.coo_array(((ends - middle[:, None]).ravel(), places))
     return corners(middle, offsets, np.abs(ends) * strengths[:, None])

@@ -53,7 +53,7 @@ class Density(ABC):
 class OnALine(Density):
     """One weight, and an objective of straight pieces. The ball is the interval itself.
 
-    Claim: a piece is chosen by its integral and then inverted, which gives the exact law.
+    Claim: a piece is chosen by its integral and then inverted, which gives the exact distribution.
     """
 
     sampler = "piece by piece"
@@ -158,7 +158,8 @@ class Gibbs:
 
     Claim, for `BoundedRange`: at k = epsilon / (kappa * span) the privacy losses span epsilon
     (McSherry and Talwar 2007). For `GaussianDP`: with a ridge m, mu = kappa L sqrt(k / m) (Gopi,
-    Lee, Liu 2022). Both are of the exact law, in real arithmetic, and hold for any lower k.
+    Lee, Liu 2022). Both are of the exact distribution, in real arithmetic, and hold for any
+    lower k.
     """
 
     event: BoundedRange | GaussianDP

@@ -98,8 +98,8 @@ class _Rounded(Query):
     def drawn(
         self, noise: AdditiveNoise, point: Floats, answer: Floats, setting: Setting
     ) -> tuple[str, float, Floats]:
-        law = "gaussian" if isinstance(noise, GaussianNoise) else "laplace"
-        return law, noise.scale(self, setting), np.rint((answer - point) / self.unit)
+        distribution = "gaussian" if isinstance(noise, GaussianNoise) else "laplace"
+        return distribution, noise.scale(self, setting), np.rint((answer - point) / self.unit)
 
 
 class _OfMinimiser:
@@ -224,10 +224,10 @@ class ObjectiveNoise(_OfMinimiser):
 
     def charge(self, query: Minimiser, setting: Setting, purpose: str) -> Release:
         self.output.scale(self._grid(query), setting)  # It may refuse, which must come first.
-        law = "Gaussian" if isinstance(self.output, GaussianNoise) else "Gamma"
+        distribution = "Gaussian" if isinstance(self.output, GaussianNoise) else "Gamma"
         return Release(
             purpose=purpose,
-            mechanism=f"{law} noise in the objective",
+            mechanism=f"{distribution} noise in the objective",
             sensitivity=setting.kappa * query.loss.lipschitz,
             noise=self.multiplier * query.loss.lipschitz,
             event=self.event(query, setting),

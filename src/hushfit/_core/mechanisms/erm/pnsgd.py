@@ -37,7 +37,7 @@ def _take_steps(
     w: Floats,
 ) -> None:
     """One step for each row of `noise`, from batch number `first` on, round and round `order`."""
-    l1, l2, region, parameters = terms
+    l1, l2, constraint, parameters = terms
     total, batches = np.empty(w.shape), max(1, -(-order.size // batch))
     flat, gradient = w.reshape(w.size), total.reshape(w.size)
     for count in range(noise.shape[0]):
@@ -46,11 +46,11 @@ def _take_steps(
         add_rows(rows, form, order[start : start + batch], w, total)
         for j in range(flat.size):
             flat[j] -= step * ((gradient[j] + noise[count, j]) / batch + l2[j] * flat[j])
-        if region == UNCONSTRAINED:
+        if constraint == UNCONSTRAINED:
             for j in range(flat.size):
                 flat[j] -= min(max(flat[j], -step * l1[j]), step * l1[j])
         else:
-            prox_in_place(region, parameters, step * l1[0], 0.0, flat)
+            prox_in_place(constraint, parameters, step * l1[0], 0.0, flat)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,9 +86,9 @@ class LastIterate:
         A projection onto a hull stops short, and jumps where its stopping rule changes. Rounding
         does the same to a step that is tiny beside the weights, and swallows its noise.
         """
-        region, stride = self.penalty.region, self.step * self.loss.lipschitz / self.batch
-        size = float(np.abs(region.project(self.start)).max())
-        return region._code != HULL and stride > _LEAST_STRIDE * size
+        constraint, stride = self.penalty.constraint, self.step * self.loss.lipschitz / self.batch
+        size = float(np.abs(constraint.project(self.start)).max())
+        return constraint._code != HULL and stride > _LEAST_STRIDE * size
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,7 +114,7 @@ class HiddenNoise:
     def event(self, query: LastIterate) -> HiddenPass | HiddenEpochs:
         if not (query.loss.curved and query.step * query.smoothness < 2):
             raise AssertionError("a hidden step must be a contraction")
-        diameter = query.penalty.region.diameter(query.loss.size)
+        diameter = query.penalty.constraint.diameter(query.loss.size)
         shared: dict[str, Any] = {"lipschitz": query.loss.lipschitz, "step_size": query.step}
         if contracts := query.contracts:
             shared |= {
@@ -166,8 +166,8 @@ class HiddenNoise:
         steps = query.epochs * query.batches
         if query.order == "random_stop":
             steps = 1 + int(secret.integers(steps, 1)[0])
-        terms = penalty.l1, penalty.l2, penalty.region._code, penalty.parameters
-        w, chunk = penalty.region.project(query.start), max(1, _DRAWS_AT_ONCE // loss.size)
+        terms = penalty.l1, penalty.l2, penalty.constraint._code, penalty.parameters
+        w, chunk = penalty.constraint.project(query.start), max(1, _DRAWS_AT_ONCE // loss.size)
         for first in range(0, steps, chunk):
             noise = secret.normal((min(chunk, steps - first), loss.size))
             noise *= self.multiplier * loss.lipschitz

@@ -21,13 +21,13 @@ class Regulariser:
     l1: Floats
     l2: Floats
     linear: Floats
-    region: Constraint
+    constraint: Constraint
 
     def __post_init__(self) -> None:
         alike = np.ptp(self.l1) == 0 and np.ptp(self.l2) == 0
-        if not (alike or isinstance(self.region, Unconstrained)):
+        if not (alike or isinstance(self.constraint, Unconstrained)):
             raise ValueError("a constraint leaves no weight free of the penalty")
-        if isinstance(self.region, Hull) and self.l1.any():
+        if isinstance(self.constraint, Hull) and self.l1.any():
             raise ValueError("an L1 penalty within a hull has no exact proximal step")
 
     @property
@@ -37,7 +37,7 @@ class Regulariser:
 
     @functools.cached_property
     def parameters(self) -> Floats:
-        return self.region._parameters(self.l1.size)
+        return self.constraint._parameters(self.l1.size)
 
     def tilted(self, linear: Floats) -> "Regulariser":
         return dataclasses.replace(self, linear=self.linear + linear)
@@ -49,11 +49,11 @@ class Regulariser:
     def prox(self, w: Floats, step: float) -> Floats:
         """The u that minimises |u - w|^2 / 2 + step * value(u)."""
         moved = w - step * self.linear
-        if isinstance(self.region, Unconstrained):
+        if isinstance(self.constraint, Unconstrained):
             moved -= np.clip(moved, -step * self.l1, step * self.l1)
             return moved / (1 + step * self.l2)
         l1, l2 = float(step * self.l1[0]), float(step * self.l2[0])
-        prox_in_place(self.region._code, self.parameters, l1, l2, moved)
+        prox_in_place(self.constraint._code, self.parameters, l1, l2, moved)
         return moved
 
     def prox_gap(self, w: Floats, step: float, found: Floats) -> float:
@@ -61,10 +61,10 @@ class Regulariser:
 
         Only a projection onto a hull stops short. Its gap is what the best vertex would gain.
         """
-        if not isinstance(self.region, Hull):
+        if not isinstance(self.constraint, Hull):
             return 0.0
         normal = (w - found) / step - self.linear - self.l2 * found
-        return float(((self.region.vertices - found) @ normal).max(initial=0.0))
+        return float(((self.constraint.vertices - found) @ normal).max(initial=0.0))
 
     def minimiser(self) -> Floats:
         """It needs a modulus above zero."""

@@ -2,8 +2,8 @@
 
 Claim: whatever the cells and the points of tangency, a mixture of tangent planes lies under a
 convex potential, so an accepted point has exactly the density exp(-potential) (Nygren and Nygren
-2006). A rejection splits its cell, which changes later trials but not the law of what they accept
-(Gilks and Wild 1992). The search for the mode affects only the time taken. There is no cap.
+2006). A rejection splits its cell, which changes later trials but not the distribution of what they
+accept (Gilks and Wild 1992). The search for the mode affects only the time taken. There is no cap.
 Guarded by tests/core/erm/test_samplers.py.
 """
 
@@ -41,7 +41,7 @@ def quantiles(slopes: Floats, lower: Floats, upper: Floats, levels: Floats) -> F
 
 
 def choose(log_masses: Floats, secret: SecretSource) -> int:
-    """An index, with a chance in proportion to its mass."""
+    """An index, with probability proportional to its mass."""
     below = np.cumsum(np.exp(log_masses - log_masses.max()))
     return min(int(np.searchsorted(below, secret.uniform(1)[0] * below[-1])), len(below) - 1)
 

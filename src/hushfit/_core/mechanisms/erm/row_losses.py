@@ -119,7 +119,7 @@ class RowLoss:
 
     @property
     def trace(self) -> float:
-        """For a loss of margins. That of the softmax's Hessian is one minus the squared chances."""
+        """For a loss of margins. That of the softmax's Hessian is one minus the sum of p^2."""
         if self.code == codes.MULTINOMIAL:
             return self.row_norm**2 * (1 - 1 / self.outputs)
         return self.smoothness * self.outputs
@@ -128,8 +128,8 @@ class RowLoss:
 class SummedLoss:
     """All the rows in one process, in their order. Nothing that it computes is private."""
 
-    def __init__(self, loss: RowLoss, pieces: Iterable[EncodedBatch]) -> None:
-        blocks = list(pieces)
+    def __init__(self, loss: RowLoss, batches: Iterable[EncodedBatch]) -> None:
+        blocks = list(batches)
         offsets = np.cumsum([0, *(block.slots.size for block in blocks)])
         ends = [block.starts[1:] + offset for block, offset in zip(blocks, offsets, strict=False)]
         stored = (
