@@ -58,9 +58,8 @@ def corners_of(problem: Problem, radius: float) -> Vertices:
         middle, tolls = constraint.centre(size), np.zeros((1, len(constraint.vertices)))
         return corners(middle, constraint.vertices - middle, tolls, l1 * penalised)
     if isinstance(constraint, L1Ball | Unconstrained):
-        origin, radius = (
-            (np.zeros(size), constraint.radius) if constraint.is_bounded else (start, radius)
-        )  # type: ignore[union-attr]
+        origin = np.zeros(size) if isinstance(constraint, L1Ball) else start
+        radius = constraint.radius if isinstance(constraint, L1Ball) else radius
         zero = scipy.sparse.csr_array((int(l1 > 0), size))
         offsets = radius * scipy.sparse.vstack([axes, -axes, zero])
         tolls = (abs(offsets) @ strengths)[np.newaxis]
