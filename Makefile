@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-long test-oldest lint format
+.PHONY: demo test test-long test-oldest lint format docs
 
 demo: $(VENV)/.has-package
 	mkdir -p build
@@ -24,6 +24,9 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.has-docs
+	$(BIN)/mkdocs build --strict
 
 format: $(VENV)/.has-lint
 	$(BIN)/ruff format .

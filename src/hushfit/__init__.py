@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from hushfit._estimators.sparse_regressors import Lasso as Lasso
     from hushfit._estimators.svm import LinearSVC as LinearSVC
     from hushfit._ledger import Ledger as Ledger
+    from hushfit._ledger.records import Budget as Budget
+    from hushfit._ledger.records import Entry as Entry
     from hushfit._minimize import Solution as Solution
     from hushfit._minimize import minimize as minimize
     from hushfit._receipt.lines import Release as Release
@@ -76,6 +78,7 @@ _HOMES = {
     "_estimators.sparse_regressors": ("ElasticNet", "Lasso"),
     "_estimators.svm": ("LinearSVC",),
     "_ledger": ("Ledger",),
+    "_ledger.records": ("Budget", "Entry"),
     "_minimize": ("Solution", "minimize"),
     "_receipt": ("Receipt", "Release", "Stage"),
     "_report.summary": ("Summary",),

@@ -1,63 +1,46 @@
-"""Run the commands and Python blocks of the README and the tutorial, in their order."""
-
-import os
-import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
+"""Every example of the README and the manual runs after the install that its page documents."""
 
 import pytest
 
 import hushfit as hf
+from docs.reader import BLOCK, ROOT, follow
 
-ROOT = Path(__file__).parents[2]
-BLOCK = re.compile(r"^ *```(sh|bash|console|python)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
-# Installing, the test suite itself and the benchmarks are not run.
-SKIPPED = re.compile(
-    r"(^|&&|;)\s*(\S*/)?(make|pip|git|python3? -m (pip|venv))\b|benchmarks/", re.MULTILINE
-)
-
-
-def blocks_of(text):
-    for language, code in BLOCK.findall(text):
-        if language == "console":
-            typed = re.findall(r"^\$ ((?:.*\\\n)*.*)", code, re.MULTILINE)
-            code = "\n".join(typed)
-        if language == "python" or not SKIPPED.search(code):
-            yield language, code
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+}
+TUTORIAL = "docs/tutorial.md"
 
 
-def follow(text, folder, monkeypatch):
-    """The number of blocks that ran."""
-    shutil.copytree(ROOT / "examples", folder / "examples")
-    monkeypatch.chdir(folder)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    (folder / ".venv").symlink_to(sys.prefix)
-    names, blocks = {}, list(blocks_of(text))
-    for language, code in blocks:
-        if language == "python":
-            exec(code, names)
-        else:
-            done = subprocess.run(["bash", "-ec", code], capture_output=True)
-            assert done.returncode == 0, f"{code}\n{done.stderr.decode(errors='replace')}"
-    return len(blocks)
+@pytest.mark.parametrize("name", [n for n in PAGES if BLOCK.search(PAGES[n]) and n != TUTORIAL])
+def test_the_examples_of_a_page_run(name, plain_install, checkout):
+    text = PAGES[name]
+    if name.startswith("docs/extending/"):
+        # Blocks marked `py` there are fragments to put into the package's own source.
+        text = text.replace("```py\n", "```text\n")
+    if "`hushfit[dask]`" in text:
+        follow(text, checkout)
+    else:
+        plain_install(follow, text, checkout)
 
 
-def test_the_readme(tmp_path, monkeypatch):
-    text = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert follow(text, tmp_path, monkeypatch) > 0
-
-
-def test_the_tutorial(tmp_path, monkeypatch):
-    follow((ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8"), tmp_path, monkeypatch)
-    assert [entry.unit for entry in hf.Ledger("budget.db").entries()] == ["person", "person"]
-    summary = hf.load("model.json").summary()
+def test_the_tutorial(plain_install, checkout):
+    plain_install(follow, PAGES[TUTORIAL], checkout)
+    assert [e.unit for e in hf.Ledger(checkout / "budget.db").entries()] == ["person", "person"]
+    summary = hf.load(checkout / "model.json").summary()
     assert summary.params[summary.names.index("Smoker")] == pytest.approx(0.7, abs=0.25)
-    assert "95% interval" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "95% interval" in (checkout / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_failing_command_fails_and_an_install_is_skipped(tmp_path, monkeypatch):
-    assert list(blocks_of("```sh\ncd x && .venv/bin/pip install .\n```\n")) == []
-    with pytest.raises(AssertionError, match="false"):
-        follow("```console\n$ false\noutput\n$ true\n```\n", tmp_path, monkeypatch)
+@pytest.mark.parametrize(
+    ("block", "error", "words"),
+    [
+        ("python\nimport pandas", ModuleNotFoundError, "pandas"),
+        ("sh\nhushfit verify absent.json", AssertionError, "absent.json"),
+        ("sh\nhead absent.json", AssertionError, "cannot run"),
+        ("\nhushfit --version", AssertionError, "would not be run"),
+    ],
+)
+def test_a_bad_example_fails(block, error, words, plain_install, tmp_path):
+    with pytest.raises(error, match=words):
+        plain_install(follow, f"```{block}\n```\n", tmp_path)

@@ -13,7 +13,7 @@ from hushfit.solvers._base import FitRequest
 from hushfit.solvers._registry import SOLVERS
 
 PAGE = Path(__file__).parents[2] / "docs" / "advanced/solvers.md"
-BEGIN, END = "<!-- generated: compatibility -->\n", "<!-- end: compatibility -->\n"
+BEGIN, END = "<!-- generated: compatibility -->\n\n", "\n<!-- end: compatibility -->\n"
 
 
 def request(*, loss=None, delta=1e-6, neighbors="replace", width=2, header=(), **objective):
@@ -50,10 +50,10 @@ REQUESTS = {
 
 
 def table():
-    rows = [["", *(f"`{name}`" for name in SOLVERS)], ["---", *[":-:"] * len(SOLVERS)]]
+    rows = [["With", "These solvers refuse"], ["---", "---"]]
     for title, asked in REQUESTS.items():
-        able = [kind()._obstacle(asked) is None for kind in SOLVERS.values()]
-        rows.append([title, *("yes" if takes else "no" for takes in able)])
+        if unable := [f"`{name}`" for name, kind in SOLVERS.items() if kind()._obstacle(asked)]:
+            rows.append([title, ", ".join(unable)])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 

@@ -83,8 +83,9 @@ def read_table(
 
     Examples
     --------
-    >>> table = hf.read_table("survey.csv", decimal="comma", drop=["name"])  # doctest: +SKIP
-    >>> model = hf.LogisticRegression(epsilon=1).fit(table, "voted")  # doctest: +SKIP
+    >>> import hushfit as hf
+    >>> table = hf.read_table("examples/data/adult_test.csv.gz", drop=["fnlwgt"])
+    >>> model = hf.LogisticRegression(epsilon=1).fit(table, "income")
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"read_table takes the path of a file, not a {type(path).__name__}")
