@@ -6,6 +6,9 @@ theme:
   font: false  # web fonts would be loaded from the network
   features: [navigation.sections, content.code.copy]
 
+hooks: [docs/hooks.py]
+exclude_docs: "*.py*"
+
 validation:
   omitted_files: warn
   unrecognized_links: warn
@@ -83,3 +86,4 @@ nav:
       - extending/term.md
       - extending/format.md
       - benchmarks.md
+      - SECURITY.md
