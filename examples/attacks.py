@@ -1,4 +1,4 @@
-"""Run four attacks against an ordinary fit and against a private one, on made-up tables."""
+"""Run four attacks against an ordinary fit and against a private one, on synthetic tables."""
 
 import numpy as np
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -22,7 +22,7 @@ def labelled(rng, rows, columns):
 
 
 def membership(rng):
-    """Chance that a training row has a lower loss than a new row (0.5 is guessing)"""
+    """Probability that a training row has a lower loss than a new row (0.5 is guessing)"""
     members, others = labelled(rng, 500, 300), labelled(rng, 500, 300)
     private = hf.LogisticRegression(classes=[0, 1], schema=declared(300), **PRIVATE)
     models = LogisticRegression(max_iter=1000), private

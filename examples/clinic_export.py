@@ -1,4 +1,4 @@
-"""Write clinic.csv: made-up hospital stays, saved as untidily as a spreadsheet saves them."""
+"""Write clinic.csv: synthetic hospital stays, saved as untidily as a spreadsheet saves them."""
 
 import numpy as np
 

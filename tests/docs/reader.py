@@ -41,7 +41,9 @@ def hide_other_packages():
     """Leave importable only what `pip install .` provides."""
     provided = installed_with("hushfit")
     owners = importlib.metadata.packages_distributions()
-    others = {m for m, names in owners.items() if provided.isdisjoint(map(canonicalize_name, names))}
+    others = {
+        m for m, names in owners.items() if provided.isdisjoint(map(canonicalize_name, names))
+    }
     sys.meta_path.insert(0, _Missing(others - sys.stdlib_module_names))
 
 

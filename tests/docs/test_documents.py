@@ -1,9 +1,9 @@
 """Every example of the README and the manual runs after the install that its page documents."""
 
 import pytest
+from docs.reader import BLOCK, ROOT, follow
 
 import hushfit as hf
-from docs.reader import BLOCK, ROOT, follow
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")

@@ -5,9 +5,9 @@ import inspect
 import re
 
 import pytest
+from docs.reader import ROOT, failures_in_docstring
 
 import hushfit as hf
-from docs.reader import ROOT, failures_in_docstring
 
 MODULES = ["hushfit", *(f"hushfit.{name}" for name in (*hf._MODULES, "solvers.nonprivate"))]
 PUBLIC = {

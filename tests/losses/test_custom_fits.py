@@ -63,7 +63,7 @@ def test_only_solvers_whose_proof_needs_no_more_than_clipping_run(tmp_path, form
     [
         (MarginLoss, "needs a function"),
         (lambda: lambda m, y: m, "say what the function is"),
-        (lambda: MarginLoss(lambda m: m), "every made-up row"),
+        (lambda: MarginLoss(lambda m: m), "every synthetic row"),
         (lambda: GradientLoss(lambda w, x, y: x, [np.nan]), "finite weights"),
         (lambda: GradientLoss(lambda w, x, y: x, np.zeros(3)), r"shape \(3,\)"),
         (lambda: GradientLoss(lambda w, x, y: x[:, 0], np.zeros(2)), "single row"),

@@ -63,7 +63,7 @@ def _about_cells(column: ColumnFacts, facts: TableFacts) -> Iterator[tuple[str, 
     if column.unreadable:
         row, cell = min(column.examples[form] for form in column.unreadable_forms)
         cells = _counted(column.unreadable, "unreadable cell")
-        yield "unreadable", f"has {cells} (first: row {row:,}, {cell!r}); mend or empty them"
+        yield "unreadable", f"has {cells} (first: row {row:,}, {cell!r}); fix or empty them"
     if column.too_long:
         cells = _counted(column.too_long, "cell")
         yield "long_cells", f"has {cells} over the limit of {MAX_CELL_LENGTH:,} characters"

@@ -45,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         return add.add_argument
 
     option = kind("gaussian", "Gaussian noise on Poisson samples", "add_remove")
-    option("--rate", type=float, default=1.0, help="chance that a step samples a record (1)")
+    option("--rate", type=float, default=1.0, help="probability that a step samples a record (1)")
     option("--steps", type=int, default=1, help="number of steps (1)")
 
     option = kind("laplace-sgd", "SGD with L1 clipping and Laplace noise", "add_remove")

@@ -1,4 +1,4 @@
-"""`hushfit audit`: attack a solver on made-up tables, and fail if that refutes its claim."""
+"""`hushfit audit`: attack a solver on synthetic tables, and fail if that refutes its claim."""
 
 import argparse
 import contextlib

@@ -23,7 +23,7 @@ _COMMANDS = {
     "report": "write a self-contained HTML page about a model",
     "verify": "check that a model's receipt adds up",
     "ledger": "create or inspect a privacy budget",
-    "account": "price a mechanism, or solve for its noise",
+    "account": "compute the privacy cost of a mechanism, or the noise that it needs",
     "plan": "bounds and advice before any data is touched",
     "audit": "attack a solver for a lower bound on its epsilon",
 }

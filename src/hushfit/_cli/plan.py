@@ -25,7 +25,7 @@ bound: proved with its constants, in expectation, for a solver that is tuned as 
   and has the whole budget.
 rate: without constants and logarithms. It shows scaling, and not size.
 exact: computed from its formula.
-simulated: the real solver, with its defaults, on made-up tables. Yours may be harder."""
+simulated: the real solver, with its defaults, on synthetic tables. Yours may be harder."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     option("--row-norm", type=float, default=1.0, help="bound on a row's L2 norm (1)")
     option("--entry-bound", type=float, help="bound on each entry of a row (--row-norm)")
     option("--target-bound", type=float, default=1.0, help="bound on the size of a target (1)")
-    option("--simulate", action="store_true", help="also run each solver on made-up tables")
+    option("--simulate", action="store_true", help="also run each solver on synthetic tables")
     option("--excess", type=float, help="simulate the rows, and the epsilon, that this error needs")
     option("--solver", help="the one that --excess is for (the recommended one)")
     option("--repeats", type=int, default=3, help="tables in each simulation (3)")

@@ -20,7 +20,7 @@ def verify_model(model: Model) -> Verdict:
             faults.append(f"{name!r} needs rows without weights, but the model is weighted")
     for line in model.receipt.releases:
         if not _is_priced_for(line.event, max(1, round(model.rows))):
-            faults.append(f"{line.purpose!r} is priced for another row count than the model's")
+            faults.append(f"{line.purpose!r} is charged for another row count than the model's")
     return Verdict(epsilon, faults)
 
 

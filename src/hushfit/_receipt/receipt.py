@@ -49,7 +49,7 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         change = "adding or removing" if self.neighbors == "add_remove" else "replacing"
         unit = "row" if self.unit == "row" else "person's rows"
         factor = f"{math.exp(self.epsilon):.3g}" if self.epsilon < 700 else f"e^{self.epsilon:g}"
-        slack = f", apart from a chance of {self.delta:g}" if self.delta else ""
+        slack = f", apart from a probability of {self.delta:g}" if self.delta else ""
         seed = ", but only if its seed is secret and used for nothing else" if self.seeded else ""
         return (
             f"This result is differentially private with epsilon {self.epsilon:g} and delta "

@@ -39,7 +39,7 @@ def verify(receipt: Receipt) -> Verdict:
         try:
             cost = _price(stage, receipt.neighbors)
         except InputError as error:
-            faults.append(f"stage {number} cannot be priced: {error}")
+            faults.append(f"stage {number} has no computable cost: {error}")
             epsilon = math.inf
             continue
         epsilon += cost
@@ -101,11 +101,11 @@ def _faults_of_mechanism(line: Release, receipt: Receipt) -> Iterator[str]:
     if line.real_arithmetic_only != known.real_arithmetic_only:
         yield f"{line.purpose!r} misstates whether {name!r} is proved for real arithmetic only"
     if isinstance(line.event, acc.HiddenPass) and line.note and line.event.order != "fixed":
-        yield f"{line.purpose!r} has the note of a pass in fixed order, but is priced as another"
+        yield f"{line.purpose!r} has the note of a pass in fixed order, but is charged otherwise"
     if known.single_rows and receipt.unit != "row":
-        yield f"{line.purpose!r} is priced for one row, but the unit is a person"
+        yield f"{line.purpose!r} is charged for one row, but the unit is a person"
     if known.public_count and receipt.neighbors != "replace":
-        yield f"{line.purpose!r} is priced for replacing a row, not for adding or removing one"
+        yield f"{line.purpose!r} is charged for replacing a row, not for adding or removing one"
 
 
 def _price(stage: Stage, neighbors: Neighbors) -> float:
@@ -150,7 +150,7 @@ def _faults_of_line(line: Release, neighbors: Neighbors) -> Iterator[str]:
     hidden = line.event if isinstance(line.event, acc.HiddenPass | acc.HiddenEpochs) else None
     # The price of hidden steps also rests on the noise's own size, against the set's diameter.
     if hidden and not line.noise * _SLACK >= hidden.noise_multiplier * hidden.lipschitz:
-        yield f"the noise of {line.purpose!r} is less than its hidden steps were priced with"
+        yield f"the noise of {line.purpose!r} is less than its hidden steps assume"
 
 
 def _least_noise(event: acc.Event, kappa: int) -> float:

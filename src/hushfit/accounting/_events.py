@@ -128,7 +128,9 @@ Sampleable = (
 def _check_sampleable(event: object) -> None:
     if not isinstance(event, Sampleable):
         names = ", ".join(kind.__name__ for kind in get_args(Sampleable))
-        raise InputError(f"cannot price a sample of {type(event).__name__}; use one of {names}")
+        raise InputError(
+            f"cannot account for a sample of {type(event).__name__}; use one of {names}"
+        )
 
 
 class PoissonSampled(_Event, frozen=True, tag="poisson_sampled"):

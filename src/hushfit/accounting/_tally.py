@@ -144,7 +144,7 @@ def _maker_and_size(event: ev.Event, kappa: int) -> tuple[Callable[[float], Step
         case ev.HiddenEpochs():
             mu = hidden_epochs_mu(event, _ratio(kappa, event.noise_multiplier))
             return _steps.gaussian_step, mu
-    raise AssertionError(f"no price for {type(event).__name__}")
+    raise AssertionError(f"no privacy cost is known for {type(event).__name__}")
 
 
 def _merged(steps: Counted) -> Counted:

@@ -63,7 +63,7 @@ class Evaluation:
         ]
         listings = [
             Listing("Scores", ("metric", "score", "privacy noise"), scores),
-            Listing("Calibration", ("chance", "count", "predicted", "observed"), bins),
+            Listing("Calibration", ("probability", "count", "predicted", "observed"), bins),
         ]
         return [listing for listing in listings if listing.lines]
 

@@ -52,13 +52,13 @@ def each_row(
 def rehearse(
     name: str, function: Callable[..., Any], calls: Sequence[Sequence[Any]], shape: tuple[int, ...]
 ) -> None:
-    """Try the function on made-up rows, since its mistakes on real ones have to stay silent."""
+    """Try the function on synthetic rows, since its mistakes on real ones have to stay silent."""
     if not callable(function):
         raise InputError(f"{name} must be a function, not {function!r}")
     forward = each_row(function, calls, shape)
     if not np.array_equal(forward, each_row(function, calls[::-1], shape)[::-1]):
         raise InputError(
-            f"{name} gave two answers for one made-up row; make it depend on its arguments alone"
+            f"{name} gave two answers for one synthetic row; make it depend on its arguments alone"
         )
     if forward.any():
         return
@@ -72,5 +72,5 @@ def rehearse(
             cause = cause or error
     fault = f"{type(cause).__name__}: {cause}".splitlines()[0] if cause else "it is never finite"
     raise InputError(
-        f"{name} failed on every made-up row ({fault}); write it for a single row"
+        f"{name} failed on every synthetic row ({fault}); write it for a single row"
     ) from cause

@@ -1,4 +1,4 @@
-"""Run the real solvers on made-up tables. Guarded by tests/theory/test_real_solvers.py."""
+"""Run the real solvers on synthetic tables. Guarded by tests/theory/test_real_solvers.py."""
 
 import dataclasses
 import math
@@ -83,7 +83,9 @@ def simulate(problem: Problem, solver: "str | Solver" = "auto", *, repeats: int 
                 random_state=seed,
             )
         excesses.append(max(0.0, table.risk(found.weights) - table.least_risk()))
-    return Figure(float(np.mean(excesses)), "simulated", f"the mean over {repeats} made-up tables")
+    return Figure(
+        float(np.mean(excesses)), "simulated", f"the mean over {repeats} synthetic tables"
+    )
 
 
 def _least(good: Callable[[float], bool], start: float, least: float, most: float) -> float:

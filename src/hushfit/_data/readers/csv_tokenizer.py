@@ -9,7 +9,7 @@ Library readers will not do: they let a stray quote take in the rest of the file
 drop or reorder ragged rows.
 
 Claim: each record of a valid RFC 4180 file gives at most one row, and one stray quote leaves the
-other records as they were (docs/guide/files.md gives the exceptions).
+other records as they were (docs/reference/reading.md gives the exceptions).
 Guarded by tests/data/readers/test_isolation.py, and by a comparison with Python's `csv` there.
 """
 

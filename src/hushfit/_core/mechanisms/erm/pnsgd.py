@@ -131,7 +131,7 @@ class HiddenNoise:
                 **shared,
             )
         if query.order == "random_stop":
-            raise AssertionError("a random stop is priced for one pass, row by row")
+            raise AssertionError("a random stop is accounted for only in one pass, row by row")
         return HiddenEpochs(
             self.multiplier,
             epochs=query.epochs,
