@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from hushfit._data.sources import SavedTable as SavedTable
     from hushfit._data.sources import read_table as read_table
     from hushfit._estimators.classifiers import LogisticRegression as LogisticRegression
+    from hushfit._estimators.glm import GammaRegressor as GammaRegressor
     from hushfit._estimators.glm import PoissonRegressor as PoissonRegressor
+    from hushfit._estimators.glm import TweedieRegressor as TweedieRegressor
     from hushfit._estimators.median import GeometricMedian as GeometricMedian
     from hushfit._estimators.registry import load as load
     from hushfit._estimators.regressors import LinearRegression as LinearRegression
@@ -71,7 +73,7 @@ _HOMES = {
     "_data.sources": ("SavedTable", "read_table"),
     "_estimators.registry": ("load",),
     "_estimators.classifiers": ("LogisticRegression",),
-    "_estimators.glm": ("PoissonRegressor",),
+    "_estimators.glm": ("GammaRegressor", "PoissonRegressor", "TweedieRegressor"),
     "_estimators.median": ("GeometricMedian",),
     "_estimators.regressors": ("LinearRegression", "Ridge"),
     "_estimators.robust": ("HuberRegressor", "QuantileRegressor"),

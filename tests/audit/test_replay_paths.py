@@ -43,7 +43,12 @@ def test_curvature_and_calibration(relation, delta):
 @pytest.mark.parametrize("relation", RELATIONS)
 @pytest.mark.parametrize(
     ("kind", "classes"),
-    [(hf.LogisticRegression, 2), (hf.LogisticRegression, 3), (hf.PoissonRegressor, None)],
+    [
+        (hf.LogisticRegression, 2),
+        (hf.LogisticRegression, 3),
+        (hf.PoissonRegressor, None),
+        (hf.GammaRegressor, None),
+    ],
 )
 def test_the_curvature_of_other_losses(kind, classes, relation):
     estimator = kind(epsilon=10, neighbors=relation, random_state=0)

@@ -19,6 +19,7 @@ TARGETS = {
     "binary": (_SIGNAL + 0.5 + 0.5 * _RNG.logistic(size=ROWS) > 0).astype(int),
     "multiclass": np.argmax(_UTILITIES + _RNG.gumbel(size=(ROWS, 3)), axis=1),
     "count": _RNG.poisson(np.exp(1 + 0.4 * _SIGNAL)),
+    "amount": np.random.default_rng(1).gamma(4, 50 * np.exp(0.5 * _SIGNAL)),
 }
 FRAME = pd.DataFrame(X, columns=["age", "income", "dose", "noise"]).assign(
     town=np.where(_SIGNAL + _RNG.normal(size=ROWS) > 0, "east", "west")
@@ -27,12 +28,17 @@ FRAME = pd.DataFrame(X, columns=["age", "income", "dose", "noise"]).assign(
 ALL = list(ESTIMATORS.values())
 PREDICTORS = [kind for kind in ALL if kind is not hf.GeometricMedian]
 CLASSIFIERS = [hf.LogisticRegression, hf.LinearSVC]
+LOG_LINKED = {
+    hf.PoissonRegressor: "count",
+    hf.GammaRegressor: "amount",
+    hf.TweedieRegressor: "amount",
+}
 
 
 def target_for(kind):
     if kind in CLASSIFIERS:
         return TARGETS["binary"]
-    return TARGETS["count" if kind is hf.PoissonRegressor else "number"]
+    return TARGETS[LOG_LINKED.get(kind, "number")]
 
 
 def table_for(kind):

@@ -5,7 +5,16 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
-from estimators.raw_tables import FRAME, PREDICTORS, STANDARD, TARGETS, UNITS, X, target_for
+from estimators.raw_tables import (
+    FRAME,
+    LOG_LINKED,
+    PREDICTORS,
+    STANDARD,
+    TARGETS,
+    UNITS,
+    X,
+    target_for,
+)
 from sklearn import linear_model, svm
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -31,6 +40,10 @@ CASES = {
     "quantile, penalised": ("QuantileRegressor", "number", {"alpha": 0.03}),
     "poisson": ("PoissonRegressor", "count", {"alpha": 0}),
     "poisson, penalised": ("PoissonRegressor", "count", {"alpha": 2}),
+    "gamma": ("GammaRegressor", "amount", {"alpha": 0}),
+    "gamma, penalised": ("GammaRegressor", "amount", {"alpha": 0.5}),
+    "tweedie": ("TweedieRegressor", "count", {"alpha": 0, "power": 1.5}),
+    "tweedie, penalised": ("TweedieRegressor", "amount", {"alpha": 20, "power": 1.3}),
 }
 PLAIN = [
     case for case, (_, _, options) in CASES.items() if not options.get("alpha", "C" in options)
@@ -119,7 +132,7 @@ def test_coefficients_are_in_the_users_units(kind):
     model = kind(epsilon=HUGE, random_state=0).fit(FRAME, target_for(kind))
     design = pd.get_dummies(FRAME, prefix_sep="=")[model.coef_names_].to_numpy(float)
     margins = design @ np.ravel(model.coef_) + model.intercept_
-    expected = np.exp(margins) if kind is hf.PoissonRegressor else margins
+    expected = np.exp(margins) if kind in LOG_LINKED else margins
     outputs = getattr(model, "decision_function", model.predict)(FRAME)
     assert np.isclose(outputs, expected).mean() > 0.995  # the rest were clamped
 

@@ -55,7 +55,9 @@ def test_several_classes(visits):
 
 @pytest.mark.filterwarnings("ignore::hushfit.DataWarning")
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("kind", [hf.LinearRegression, hf.PoissonRegressor, hf.QuantileRegressor])
+@pytest.mark.parametrize(
+    "kind", [hf.LinearRegression, hf.PoissonRegressor, hf.TweedieRegressor, hf.QuantileRegressor]
+)
 def test_squared_error_is_in_the_targets_units(X, visits, kind, intercept):
     X, y = X.assign(age=X.age.mask(X.index % 10 == 0)), 100 * visits.cost.abs()
     model = kind(fit_intercept=intercept, random_state=0).fit(X, y)

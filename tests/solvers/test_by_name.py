@@ -35,6 +35,8 @@ ESTIMATORS = [
     hf.QuantileRegressor,
     hf.PoissonRegressor,
     hf.GeometricMedian,
+    hf.GammaRegressor,
+    hf.TweedieRegressor,
 ]
 
 

@@ -27,6 +27,7 @@ def request(*, loss=None, delta=1e-6, neighbors="replace", width=2, header=(), *
 REQUESTS = {
     "Squared loss": request(loss=losses.Squared()),
     "Poisson loss": request(loss=losses.Poisson()),
+    "Gamma or Tweedie loss": request(loss=losses.Tweedie()),
     "Hinge or quantile loss": request(loss=losses.Hinge()),
     "Multinomial loss": request(loss=losses.Multinomial(3)),
     "Distance loss": request(loss=losses.Distance()),

@@ -48,8 +48,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         metavar="NAME",
-        help="logistic, svm, linear, ridge, lasso, elasticnet, huber, quantile, poisson or median; "
-        "default: logistic or linear, by the target's type",
+        help="logistic, svm, linear, ridge, lasso, elasticnet, huber, quantile, poisson, gamma, "
+        "tweedie or median; default: logistic or linear, by the target's type",
     )
     add("--classes", type=listed, metavar="A,B,...", help="the labels, if they are public")
     add("--schema", metavar="FILE", help="a TOML file of what is public about the columns")
@@ -68,7 +68,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=VALUE",
-        help="a parameter of the model, such as C=0.5, alpha=0.1, l1_ratio=0.2 or quantile=0.9",
+        help="a parameter of the model, such as C=0.5, alpha=0.1, quantile=0.9 or power=1.5",
     )
     add("--intervals", action="store_true", help="confidence intervals: linear, logistic, poisson")
     add(

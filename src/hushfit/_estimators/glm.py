@@ -1,5 +1,6 @@
-"""Regression of counts."""
+"""Regression of counts and amounts, with a log link."""
 
+from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,29 +12,28 @@ from hushfit._estimators.regressors import LARGEST_STRENGTH, LinearRegressor
 from hushfit._optim.problem import Objective
 from hushfit._utils import validation
 from hushfit._utils.arrays import Floats
-from hushfit.losses import Poisson
+from hushfit.losses import Gamma, Loss, Poisson, Tweedie
 from hushfit.penalties import L2
 
 _LARGEST_MARGIN = 700.0  # its exponential is finite, and that of its negative is above zero
 
 
-@with_arguments
-class PoissonRegressor(LinearArguments, WithIntervals, LinearRegressor):
-    """Differentially private Poisson regression with a log link. A negative target is read as 0.
+class _LogLinkRegressor(LinearRegressor):
+    """A model of the mean of a target whose variance grows as a power of that mean."""
 
-    `alpha` weighs half the squared coefficients of standardised columns against half the mean
-    deviance, as in scikit-learn after scaling. `intervals` fits for `summary`. The other
-    arguments are shared by all estimators: see docs/guide/estimators.md.
-    """
+    alpha: float
 
-    _penalty_default: ClassVar[dict[str, float]] = {"alpha": 0.0}
+    @abstractmethod
+    def _deviance(self) -> Loss: ...
 
-    alpha: float = 0.0
-    intervals: bool = False
+    @property
+    def _degree(self) -> float:
+        return self._deviance()._facts.degree or 0.0
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
-        strength = validation.non_negative("alpha", self.alpha) / target_spread
-        return Objective(Poisson(), L2(min(strength, LARGEST_STRENGTH)) if strength else None)
+        strength = validation.non_negative("alpha", self.alpha) / target_spread**self._degree
+        penalty = L2(min(strength, LARGEST_STRENGTH)) if strength else None
+        return Objective(self._deviance(), penalty)
 
     def _predictions(self, margins: Floats) -> Floats:
         return np.exp(np.clip(margins[:, 0], -_LARGEST_MARGIN, _LARGEST_MARGIN))
@@ -41,9 +41,140 @@ class PoissonRegressor(LinearArguments, WithIntervals, LinearRegressor):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The exact share of deviance explained. It is not private, and no receipt covers it."""
         y, sample_weight = self._observed(X, y, sample_weight)
-        return float(d2_tweedie_score(y, self.predict(X), sample_weight=sample_weight, power=1))
+        predicted, power = self.predict(X), 2 - self._degree
+        return float(d2_tweedie_score(y, predicted, sample_weight=sample_weight, power=power))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True
         return tags
+
+
+@with_arguments
+class PoissonRegressor(LinearArguments, WithIntervals, _LogLinkRegressor):
+    """Differentially private Poisson regression with a log link. A negative target is read as 0.
+
+    The budget and the other shared arguments are described in docs/guide/estimators.md.
+
+    Parameters
+    ----------
+    alpha : float, default=0.0
+        Weighs half the squared coefficients of standardised columns against half the mean
+        deviance, as in scikit-learn after scaling.
+    intervals : bool, default=False
+        Fit for `summary`, which gives confidence intervals.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_coefficients,)
+        The change in the log of the mean for one unit of each term in `coef_names_`.
+    intercept_ : float
+        The log of the mean where every term is zero.
+    receipt_ : Receipt
+        What the fit released, and at what privacy cost.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hushfit as hf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(20_000, 2))
+    >>> y = rng.poisson(np.exp(0.5 * X[:, 0]))
+    >>> model = hf.PoissonRegressor(epsilon=1.0).fit(X, y)
+    >>> model.predict(X[:3]).shape
+    (3,)
+    """
+
+    _penalty_default: ClassVar[dict[str, float]] = {"alpha": 0.0}
+
+    alpha: float = 0.0
+    intervals: bool = False
+
+    def _deviance(self) -> Loss:
+        return Poisson()
+
+
+@with_arguments
+class GammaRegressor(LinearArguments, _LogLinkRegressor):
+    """Differentially private gamma regression with a log link, for positive, skewed amounts.
+
+    A target of zero or less is read as 0 and still counts toward the mean, since an error would
+    reveal its row. `score` is exact, and does refuse such a target.
+
+    The budget and the other shared arguments are described in docs/guide/estimators.md.
+
+    Parameters
+    ----------
+    alpha : float, default=0.0
+        Weighs half the squared coefficients of standardised columns against half the mean
+        deviance, as in scikit-learn after scaling.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_coefficients,)
+        The change in the log of the mean for one unit of each term in `coef_names_`.
+    intercept_ : float
+        The log of the mean where every term is zero.
+    receipt_ : Receipt
+        What the fit released, and at what privacy cost.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hushfit as hf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(20_000, 2))
+    >>> y = rng.gamma(2.0, np.exp(0.5 * X[:, 0]))
+    >>> model = hf.GammaRegressor(epsilon=1.0).fit(X, y)
+    >>> model.predict(X[:3]).shape
+    (3,)
+    """
+
+    alpha: float = 0.0
+
+    def _deviance(self) -> Loss:
+        return Gamma()
+
+
+@with_arguments
+class TweedieRegressor(LinearArguments, _LogLinkRegressor):
+    """Differentially private Tweedie regression with a log link, for amounts that may be zero.
+
+    A negative target is read as 0.
+
+    The budget and the other shared arguments are described in docs/guide/estimators.md.
+
+    Parameters
+    ----------
+    power : float, default=1.5
+        The variance grows as the mean to this power: from 1 (Poisson) to 2 (gamma).
+    alpha : float, default=0.0
+        Weighs half the squared coefficients of standardised columns against half the mean
+        deviance, as in scikit-learn after scaling.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_coefficients,)
+        The change in the log of the mean for one unit of each term in `coef_names_`.
+    intercept_ : float
+        The log of the mean where every term is zero.
+    receipt_ : Receipt
+        What the fit released, and at what privacy cost.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import hushfit as hf
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(20_000, 2))
+    >>> y = rng.gamma(rng.poisson(np.exp(0.5 * X[:, 0])), 100.0)
+    >>> model = hf.TweedieRegressor(power=1.5, epsilon=1.0).fit(X, y)
+    >>> model.predict(X[:3]).shape
+    (3,)
+    """
+
+    power: float = 1.5
+    alpha: float = 0.0
+
+    def _deviance(self) -> Loss:
+        return Tweedie(self.power)

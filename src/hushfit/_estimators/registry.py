@@ -4,7 +4,7 @@ import os
 
 from hushfit._estimators.base import NEVER_SAVED, PrivateEstimator
 from hushfit._estimators.classifiers import LinearClassifier, LogisticRegression
-from hushfit._estimators.glm import PoissonRegressor
+from hushfit._estimators.glm import GammaRegressor, PoissonRegressor, TweedieRegressor
 from hushfit._estimators.median import GeometricMedian
 from hushfit._estimators.regressors import LinearRegression, Ridge
 from hushfit._estimators.robust import HuberRegressor, QuantileRegressor
@@ -23,6 +23,8 @@ ESTIMATORS: dict[str, type[PrivateEstimator]] = {
     "huber": HuberRegressor,
     "quantile": QuantileRegressor,
     "poisson": PoissonRegressor,
+    "gamma": GammaRegressor,
+    "tweedie": TweedieRegressor,
     "median": GeometricMedian,
 }
 

@@ -12,10 +12,12 @@ from hushfit.losses._single_margin import (
     SmoothedHinge,
     Squared,
 )
+from hushfit.losses._tweedie import Gamma, Tweedie
 from hushfit.losses._vector import Distance, Multinomial
 
 __all__ = [
     "Distance",
+    "Gamma",
     "GradientLoss",
     "Hinge",
     "Huber",
@@ -27,6 +29,7 @@ __all__ = [
     "Quantile",
     "SmoothedHinge",
     "Squared",
+    "Tweedie",
     "resolve_loss",
 ]
 
@@ -40,6 +43,8 @@ _BY_NAME: dict[str, type[Loss]] = {
         Huber,
         Quantile,
         Poisson,
+        Gamma,
+        Tweedie,
         Distance,
         Multinomial,
     )
