@@ -15,7 +15,13 @@ __all__ = ["L1", "L2", "ElasticNet", "Penalty"]
 
 @dataclass(frozen=True)
 class Penalty(ABC):
-    """l1 ||w||_1 + l2 ||w||^2 / 2."""
+    """The base of all penalties: l1 ||w||_1 + l2 ||w||^2 / 2.
+
+    Parameters
+    ----------
+    strength : float
+        Zero or more. It weighs the penalty against the mean loss.
+    """
 
     strength: float
 
@@ -51,7 +57,19 @@ class Penalty(ABC):
 
 @dataclass(frozen=True)
 class L2(Penalty):
-    """strength ||w||^2 / 2."""
+    """The ridge penalty: strength ||w||^2 / 2.
+
+    Parameters
+    ----------
+    strength : float
+        Zero or more. It weighs the penalty against the mean loss.
+
+    Examples
+    --------
+    >>> from hushfit.penalties import L2
+    >>> L2(0.5).value([2.0, 0.0])
+    1.0
+    """
 
     @property
     def l1(self) -> float:
@@ -64,7 +82,19 @@ class L2(Penalty):
 
 @dataclass(frozen=True)
 class L1(Penalty):
-    """strength ||w||_1."""
+    """The lasso penalty: strength ||w||_1.
+
+    Parameters
+    ----------
+    strength : float
+        Zero or more. It weighs the penalty against the mean loss.
+
+    Examples
+    --------
+    >>> from hushfit.penalties import L1
+    >>> L1(0.5).prox([2.0, 0.25]).tolist()
+    [1.5, 0.0]
+    """
 
     @property
     def l1(self) -> float:
@@ -77,7 +107,21 @@ class L1(Penalty):
 
 @dataclass(frozen=True)
 class ElasticNet(Penalty):
-    """strength (l1_ratio ||w||_1 + (1 - l1_ratio) ||w||^2 / 2), as in scikit-learn."""
+    """strength (l1_ratio ||w||_1 + (1 - l1_ratio) ||w||^2 / 2), as in scikit-learn.
+
+    Parameters
+    ----------
+    strength : float
+        Zero or more. It weighs the penalty against the mean loss.
+    l1_ratio : float, default=0.5
+        From 0, which is `L2`, to 1, which is `L1`.
+
+    Examples
+    --------
+    >>> from hushfit.penalties import ElasticNet
+    >>> ElasticNet(2.0, l1_ratio=0.25).l1
+    0.5
+    """
 
     l1_ratio: float = 0.5
 

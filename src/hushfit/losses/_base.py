@@ -32,6 +32,21 @@ class Loss(ABC):
 
     The constants take public bounds on the L2 norm of a row (intercept included), the L2 norm of
     the weights and the size of the target. A constant that does not exist is infinite.
+
+    Attributes
+    ----------
+    name : str
+        As it appears in receipts and messages.
+    is_margin : bool
+        Whether the loss sees the weights through a row's margins alone.
+    is_smooth : bool
+        Whether it is known to have a continuous derivative.
+    is_convex : bool
+        Whether it is known to be convex in the weights.
+
+    See Also
+    --------
+    MarginLoss, GradientLoss : Fit a loss of your own.
     """
 
     name: str

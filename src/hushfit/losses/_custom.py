@@ -39,12 +39,18 @@ class MarginLoss(_Own):
 
     Parameters
     ----------
-    value
+    value : callable, optional
         The loss of the row. Without `slope`, its central differences are used.
-    slope
+    slope : callable, optional
         The derivative of the loss in the margin.
-    outputs
+    outputs : int, default=1
         The number of margins of a row. Above one, `margin` and the slope are vectors.
+
+    Examples
+    --------
+    >>> from hushfit.losses import MarginLoss
+    >>> MarginLoss(slope=lambda margin, y: margin - y).slope([3.0], [1.0]).tolist()
+    [2.0]
     """
 
     name = "own_margin"
@@ -106,9 +112,21 @@ def _central_difference(value: Any, margin: Any, y: float) -> Any:
 class GradientLoss(_Own):
     """Your own model of any form, such as a neural network, given by the gradient of one row.
 
-    `gradient(weights, x, y)` is called for one row at a time, and returns an array in the shape of
-    `weights`. A row on which it raises, or returns anything else, adds nothing. It must keep no
-    state and have no side effect. `start` is the first weights: choose it without the rows.
+    Parameters
+    ----------
+    gradient : callable
+        `gradient(weights, x, y)` is called for one row at a time, and returns an array in the shape
+        of `weights`. A row on which it raises, or returns anything else, adds nothing. It must keep
+        no state and have no side effect.
+    start : array-like
+        The first weights. Choose them without looking at the rows.
+
+    Examples
+    --------
+    >>> from hushfit.losses import GradientLoss
+    >>> loss = GradientLoss(lambda w, x, y: (w @ x - y) * x, start=[0.0, 0.0])
+    >>> loss.gradients(loss.start, [[1.0, 2.0]], [3.0]).tolist()
+    [[-3.0, -6.0]]
     """
 
     name = "own_gradient"

@@ -16,7 +16,14 @@ _LEAST_THRESHOLD = 1e-90  # a gradient's limits must stay above 1e-100
 
 @dataclass(frozen=True)
 class Squared(Compiled):
-    """(margin - y)^2 / 2."""
+    """The loss of least squares: (margin - y)^2 / 2.
+
+    Examples
+    --------
+    >>> from hushfit.losses import Squared
+    >>> Squared().value([1.0, 3.0], [0.0, 1.0]).tolist()
+    [0.5, 2.0]
+    """
 
     name = "squared"
     _code = _codes.SQUARED
@@ -41,7 +48,14 @@ class Squared(Compiled):
 
 @dataclass(frozen=True)
 class Logistic(Compiled):
-    """log(1 + exp(margin)) - y margin, for y in {0, 1}."""
+    """The log loss: log(1 + exp(margin)) - y margin, for y in {0, 1}.
+
+    Examples
+    --------
+    >>> from hushfit.losses import Logistic
+    >>> Logistic().slope([0.0, 0.0], [0, 1]).tolist()
+    [0.5, -0.5]
+    """
 
     name = "logistic"
     _code = _codes.LOGISTIC
@@ -84,7 +98,14 @@ class _HingeLike(Compiled):
 
 @dataclass(frozen=True)
 class Hinge(_HingeLike):
-    """max(0, 1 - (2y - 1) margin), for y in {0, 1}."""
+    """The loss of a support vector machine: max(0, 1 - (2y - 1) margin), for y in {0, 1}.
+
+    Examples
+    --------
+    >>> from hushfit.losses import Hinge
+    >>> Hinge().value([2.0, 0.5], [1, 0]).tolist()
+    [0.0, 1.5]
+    """
 
     name = "hinge"
     is_smooth = False
@@ -93,7 +114,19 @@ class Hinge(_HingeLike):
 
 @dataclass(frozen=True)
 class SmoothedHinge(_HingeLike):
-    """The hinge, with a parabola in place of the part within `width` of its kink."""
+    """The hinge, with a parabola in place of the part within `width` of its kink.
+
+    Parameters
+    ----------
+    width : float, default=0.5
+        Above zero. A narrower parabola is nearer to the hinge, and curves more.
+
+    Examples
+    --------
+    >>> from hushfit.losses import SmoothedHinge
+    >>> SmoothedHinge(0.25).curvature_bound
+    2.0
+    """
 
     width: float = 0.5
 
@@ -118,7 +151,19 @@ class SmoothedHinge(_HingeLike):
 
 @dataclass(frozen=True)
 class Huber(Compiled):
-    """Half the squared residual up to `threshold`, and its tangent beyond."""
+    """Half the squared residual up to `threshold`, and its tangent beyond.
+
+    Parameters
+    ----------
+    threshold : float, default=1.0
+        Above zero, in the units of y. It is also the largest derivative.
+
+    Examples
+    --------
+    >>> from hushfit.losses import Huber
+    >>> Huber(0.5).slope([0.25, 3.0], [0.0, 0.0]).tolist()
+    [0.25, 0.5]
+    """
 
     threshold: float = 1.0
 
@@ -160,7 +205,19 @@ class Huber(Compiled):
 
 @dataclass(frozen=True)
 class Quantile(Compiled):
-    """The pinball loss: a unit of shortfall costs `quantile`, one of excess 1 - `quantile`."""
+    """The pinball loss: a unit of shortfall costs `quantile`, one of excess 1 - `quantile`.
+
+    Parameters
+    ----------
+    quantile : float, default=0.5
+        The quantile of y to predict: above 0 and below 1.
+
+    Examples
+    --------
+    >>> from hushfit.losses import Quantile
+    >>> Quantile(0.75).value([0.0, 2.0], [1.0, 1.0]).tolist()
+    [0.75, 0.25]
+    """
 
     quantile: float = 0.5
 
@@ -196,7 +253,16 @@ class Quantile(Compiled):
 
 @dataclass(frozen=True)
 class Poisson(Compiled):
-    """exp(margin) - y margin, for y of zero or more. It is linear beyond a margin of 300."""
+    """The loss of counts: exp(margin) - y margin, for y of zero or more.
+
+    It is linear beyond a margin of 300.
+
+    Examples
+    --------
+    >>> from hushfit.losses import Poisson
+    >>> Poisson().slope([0.0, 0.0], [0, 3]).tolist()
+    [1.0, -2.0]
+    """
 
     name = "poisson"
     _code = _codes.POISSON

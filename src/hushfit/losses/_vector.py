@@ -16,7 +16,19 @@ from hushfit.losses._facts import Derivative, Facts, Link, TargetKind
 
 @dataclass(frozen=True)
 class Multinomial(Loss):
-    """Softmax cross-entropy. A row has one margin for each class, and y is the class index."""
+    """Softmax cross-entropy. A row has one margin for each class, and y is the class index.
+
+    Parameters
+    ----------
+    classes : int
+        The number of classes: two or more.
+
+    Examples
+    --------
+    >>> from hushfit.losses import Multinomial
+    >>> Multinomial(2).slope([[0.0, 0.0]], [1]).tolist()
+    [[0.5, -0.5]]
+    """
 
     classes: int
 
@@ -116,6 +128,12 @@ class Distance(Loss):
     """||w - x||, whose minimiser is the geometric median.
 
     It has no margin and no target: `value` and `slope` take the offsets w - x, one in each row.
+
+    Examples
+    --------
+    >>> from hushfit.losses import Distance
+    >>> Distance().value([[3.0, 4.0]]).tolist()
+    [5.0]
     """
 
     name = "distance"
