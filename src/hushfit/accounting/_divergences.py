@@ -37,7 +37,15 @@ def _excess(p: Floats, q: Floats, epsilon: float) -> Floats:
 
 
 def hockey_stick(p: ArrayLike, q: ArrayLike, epsilon: float) -> float:
-    """The divergence of finite distribution `p` from `q`: the sum of (p - exp(epsilon) q)_+."""
+    """The divergence of finite distribution `p` from `q`: the sum of (p - exp(epsilon) q)_+.
+
+    Parameters
+    ----------
+    p, q
+        Probability vectors of one length.
+    epsilon
+        The order of the divergence. At 0 it is the total variation distance.
+    """
     first, second = _distributions("p", p, 1), _distributions("q", q, 1)
     if len(first) != len(second):
         raise InputError(f"p has {len(first)} outcomes and q has {len(second)}; pad with zeros")
@@ -56,10 +64,16 @@ def laplace_delta(epsilon: float, shift: float) -> float:
 
 
 def contraction(channel: ArrayLike, epsilon: float) -> float:
-    """The largest factor by which a finite channel can keep the divergence at `epsilon`.
+    """The largest factor by which a finite channel can keep the hockey-stick divergence.
 
-    `channel[x][y]` is the probability of output y on input x. The factor is the largest
-    divergence between two rows (Asoodeh, Diaz and Calmon 2020).
+    It is the largest divergence between two rows (Asoodeh, Diaz and Calmon 2020).
+
+    Parameters
+    ----------
+    channel
+        `channel[x][y]` is the probability of output y on input x.
+    epsilon
+        The order of the divergence.
     """
     rows, epsilon = _distributions("channel", channel, 2), non_negative("epsilon", epsilon)
     return max(float(_excess(row, rows, epsilon).max()) for row in rows)

@@ -84,7 +84,13 @@ class DiscreteLaplace(_Noise, frozen=True, tag="discrete_laplace"):
 
 
 class GaussianDP(_Event, frozen=True, tag="gaussian_dp"):
-    """Any step that is mu-GDP under the accountant's relation."""
+    """Any step that is mu-GDP under the accountant's relation.
+
+    Parameters
+    ----------
+    mu : float
+        The step reveals no more than one draw from N(0, 1) or N(mu, 1).
+    """
 
     mu: float
 
@@ -93,11 +99,23 @@ class GaussianDP(_Event, frozen=True, tag="gaussian_dp"):
 
 
 class PureDP(_Epsilon, frozen=True, tag="pure_dp"):
-    """Any step that is epsilon-DP under the accountant's relation."""
+    """Any step that is epsilon-DP under the accountant's relation.
+
+    Parameters
+    ----------
+    epsilon : float
+        The step's guarantee.
+    """
 
 
 class ApproximateDP(_Event, frozen=True, tag="approximate_dp"):
-    """Any step that is (epsilon, delta)-DP under the accountant's relation."""
+    """Any step that is (epsilon, delta)-DP under the accountant's relation.
+
+    Parameters
+    ----------
+    epsilon, delta : float
+        The step's guarantee.
+    """
 
     epsilon: float
     delta: float
@@ -108,11 +126,23 @@ class ApproximateDP(_Event, frozen=True, tag="approximate_dp"):
 
 
 class BoundedRange(_Epsilon, frozen=True, tag="bounded_range"):
-    """A step whose privacy losses span at most epsilon, such as the exponential mechanism."""
+    """A step whose privacy losses span at most epsilon, such as the exponential mechanism.
+
+    Parameters
+    ----------
+    epsilon : float
+        The largest difference between the privacy losses of two outcomes.
+    """
 
 
 class ZCDP(_Event, frozen=True, tag="zcdp"):
-    """Any step that is rho-zCDP under the accountant's relation."""
+    """Any step that is rho-zCDP under the accountant's relation.
+
+    Parameters
+    ----------
+    rho : float
+        The parameter of zero-concentrated differential privacy.
+    """
 
     rho: float
 
@@ -182,7 +212,15 @@ class FixedSizeSampled(_Event, frozen=True, tag="fixed_size_sampled"):
 
 
 class Repeated(_Event, frozen=True, tag="repeated"):
-    """`event`, run `count` times with fresh randomness. Each run may depend on those before."""
+    """One event, run many times with fresh randomness. Each run may depend on those before.
+
+    Parameters
+    ----------
+    event : Event
+        One run.
+    count : int
+        The number of runs.
+    """
 
     event: "Event"
     count: int
@@ -193,7 +231,13 @@ class Repeated(_Event, frozen=True, tag="repeated"):
 
 
 class Composed(_Event, frozen=True, tag="composed"):
-    """Several events on the same records. Each may depend on the results of those before."""
+    """Several events on the same records. Each may depend on the results of those before.
+
+    Parameters
+    ----------
+    events : sequence of Event
+        The steps.
+    """
 
     events: "tuple[Event, ...]"
 
@@ -311,9 +355,20 @@ class _Objective(_Noise, frozen=True, kw_only=True):
 class ObjectivePerturbation(_Objective, frozen=True, kw_only=True, tag="objective_perturbation"):
     """Minimise sum of losses + regularization/2 |w|^2 + <b, w> for a secret Gaussian b.
 
-    The loss is a smooth convex function of one margin; `smoothness` bounds one record's Hessian.
-    The solver stops at a subgradient norm of at most `tolerance`, then adds Gaussian noise of
-    standard deviation `output_noise`. A tolerance of 0 claims the exact minimiser.
+    The loss is a smooth convex function of one margin.
+
+    Parameters
+    ----------
+    noise_multiplier : float
+        The standard deviation of b over the bound on one record's gradient.
+    smoothness : float
+        A bound on one record's Hessian.
+    regularization : float
+        The ridge on the summed loss.
+    tolerance : float
+        The solver stops at a subgradient norm of at most this. 0 claims the exact minimiser.
+    output_noise : float
+        The standard deviation of the Gaussian noise that is then added.
     """
 
     tolerance: float
@@ -329,7 +384,12 @@ class PureObjectivePerturbation(
 ):
     """As `ObjectivePerturbation`, with b of density exp(-|b| / (noise_multiplier * bound)).
 
-    The output noise is `output_epsilon`-DP for an L2 sensitivity of 2 tolerance / regularization.
+    Parameters
+    ----------
+    noise_multiplier, smoothness, regularization : float
+        As in `ObjectivePerturbation`.
+    output_epsilon : float
+        The output noise is this private for an L2 sensitivity of 2 tolerance / regularization.
     """
 
     output_epsilon: float
@@ -352,6 +412,7 @@ Event = (
     | ObjectivePerturbation
     | PureObjectivePerturbation
 )
+"""The union of all event types."""
 
 
 def check_event(event: object) -> Event:

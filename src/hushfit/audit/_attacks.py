@@ -12,7 +12,15 @@ from hushfit.exceptions import InputError
 
 
 class Record(NamedTuple):
-    """A reconstructed row. A classifier's target is 1 for its second class, and else 0."""
+    """A row that `reconstruct_record` recovered.
+
+    Attributes
+    ----------
+    features : ndarray
+        Its features.
+    target : float
+        Its target. For a classifier this is 1 for the second class, and otherwise 0.
+    """
 
     features: Floats
     target: float

@@ -53,9 +53,16 @@ def epsilon_from_errors(
     delta: float = 0.0,
     confidence: float = 0.95,
 ) -> float:
-    """The epsilon that a test proves by its errors in `runs` independent runs on each table.
+    """The lower bound on epsilon that a test proves by its errors.
 
-    The test, its threshold included, must have been fixed before those runs.
+    Parameters
+    ----------
+    false_positives, false_negatives
+        The errors of a test that was fixed beforehand, its threshold included.
+    runs
+        The number of independent runs on each table.
+    delta, confidence
+        The delta and confidence level of the bound.
     """
     runs, risk = validation.whole("runs", runs), checked_risk(confidence)
     errors = {"false_positives": false_positives, "false_negatives": false_negatives}
@@ -69,10 +76,18 @@ def epsilon_from_errors(
 def epsilon_from_guesses(
     right: int, guesses: int, *, canaries: int, delta: float = 0.0, confidence: float = 0.95
 ) -> float:
-    """The epsilon that is proved by guessing the fair coins of some of the `canaries`.
+    """The lower bound on epsilon that is proved by guessing which canaries were included.
 
-    The number of `guesses` must have been fixed beforehand (Steinke, Nasr, Jagielski 2023,
-    Corollary 5.4).
+    This is Corollary 5.4 of Steinke, Nasr and Jagielski (2023).
+
+    Parameters
+    ----------
+    right, guesses
+        The correct guesses, and all guesses, whose number must have been fixed beforehand.
+    canaries
+        The number of canaries, each included by a fair coin.
+    delta, confidence
+        The delta and confidence level of the bound.
     """
     guesses = _at_most("guesses", guesses, "canaries", validation.whole("canaries", canaries))
     right = _at_most("right", right, "guesses", guesses)

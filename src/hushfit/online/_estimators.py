@@ -240,6 +240,14 @@ class OnlineLinearRegression(RegressorMixin, _Online):  # type: ignore[misc]
     """Least squares on a stream of batches, by DP-FTRL.
 
     It has the parameters and attributes of `OnlineLogisticRegression`, apart from `classes`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hushfit.online import OnlineLinearRegression
+    >>> X = np.random.default_rng(0).normal(size=(3000, 2))
+    >>> OnlineLinearRegression(horizon=100).partial_fit(X, X[:, 0]).batches_
+    1
     """
 
     _role = "number"

@@ -183,11 +183,20 @@ class Workspace:
         penalty: Penalty | None = None,
         fit_intercept: bool = True,
     ) -> Answer:
-        """Minimise the mean loss plus the penalty. Neither it nor the set binds the intercept.
+        """Minimise the mean loss plus the penalty under the histogram, correcting it if needed.
 
-        A feature or target is a column, or a formula such as `lambda p: p["age"] > 40`. A formula
-        is given the declared levels, and never a row. For a classifier, the levels of a target
-        column are the classes 0, 1 and so on.
+        Parameters
+        ----------
+        loss
+            A loss on margins, or its name.
+        features, target
+            Columns, or formulas such as `lambda p: p["age"] > 40`. A formula is given the declared
+            levels, and never a row. A text feature becomes indicators. For a classifier, the levels
+            of a target column are the classes 0, 1 and so on.
+        constraint, penalty
+            They apply to the weights, and not to the intercept.
+        fit_intercept
+            Whether to fit an intercept.
         """
         if self._process != os.getpid():
             self.__reduce__()
