@@ -83,6 +83,7 @@ nav:
       - reference/ledger-proof.md
   - Project:
       - design.md
+      - extending/loss.md
       - extending/term.md
       - extending/format.md
       - benchmarks.md
