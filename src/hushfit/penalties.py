@@ -39,6 +39,7 @@ class Penalty(ABC):
         """The coefficient of ||w||^2 / 2, which is the penalty's strong convexity."""
 
     def value(self, w: ArrayLike) -> float:
+        """The penalty at the weights `w`."""
         sizes = np.abs(np.asarray(w, np.float64))
         return float((sizes * (self.l1 + self.l2 / 2 * sizes)).sum())
 

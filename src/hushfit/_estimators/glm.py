@@ -54,7 +54,7 @@ class _LogLinkRegressor(LinearRegressor):
 class PoissonRegressor(LinearArguments, WithIntervals, _LogLinkRegressor):
     """Differentially private Poisson regression with a log link. A negative target is read as 0.
 
-    The budget and the other shared arguments are described in docs/guide/estimators.md.
+    The privacy arguments are those of [`LinearRegression`][hushfit.LinearRegression].
 
     Parameters
     ----------
@@ -101,7 +101,7 @@ class GammaRegressor(LinearArguments, _LogLinkRegressor):
     A target of zero or less is read as 0 and still counts toward the mean, since an error would
     reveal its row. `score` is exact, and does refuse such a target.
 
-    The budget and the other shared arguments are described in docs/guide/estimators.md.
+    The privacy arguments are those of [`LinearRegression`][hushfit.LinearRegression].
 
     Parameters
     ----------
@@ -142,7 +142,7 @@ class TweedieRegressor(LinearArguments, _LogLinkRegressor):
 
     A negative target is read as 0.
 
-    The budget and the other shared arguments are described in docs/guide/estimators.md.
+    The privacy arguments are those of [`LinearRegression`][hushfit.LinearRegression].
 
     Parameters
     ----------

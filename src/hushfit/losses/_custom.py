@@ -148,6 +148,7 @@ class GradientLoss(_Own):
 
     @property
     def start(self) -> Floats:
+        """A copy of the starting weights."""
         return self._start.copy()
 
     def value(self, margins: ArrayLike, y: ArrayLike) -> Floats:
