@@ -55,6 +55,12 @@ def resolve_loss(loss: Loss | str) -> Loss:
     """The loss itself, or the loss of that name with its default settings.
 
     A subclass from elsewhere becomes a `MarginLoss`: it could mix rows, or misstate a constant.
+
+    Parameters
+    ----------
+    loss
+        A loss, or one of "squared", "logistic", "hinge", "smoothed_hinge", "huber", "quantile",
+        "poisson", "gamma", "tweedie", "distance", "multinomial".
     """
     if isinstance(loss, Loss):
         if type(loss).__module__.startswith(f"{__name__}."):
