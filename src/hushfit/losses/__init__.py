@@ -60,7 +60,7 @@ def resolve_loss(loss: Loss | str) -> Loss:
     ----------
     loss
         A loss, or one of "squared", "logistic", "hinge", "smoothed_hinge", "huber", "quantile",
-        "poisson", "gamma", "tweedie", "distance", "multinomial".
+        "poisson", "gamma", "tweedie" or "distance". `Multinomial` must be given as an object.
     """
     if isinstance(loss, Loss):
         if type(loss).__module__.startswith(f"{__name__}."):
