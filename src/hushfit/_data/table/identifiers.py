@@ -22,6 +22,8 @@ from hushfit._utils.arrays import Array, Integers
 
 _LONGEST_PLAIN = 15  # bytes; such an identifier is its own key, with its length in the last byte
 _HASHED = b"\xff"
+# Not those that may be thousands: in a column that is written so, 7,000 and 7 are two people.
+_ZERO_DECIMALS = r"^(?:(-?[0-9]+)[.,](?:00?|0{4,})|(-?(?:0[0-9]*|[0-9]{4,}))[.,]000)$"
 
 
 def identities(column: int, cells: RawBatch, _number: int) -> Array:
@@ -54,7 +56,7 @@ def _canonical(words: pa.Array) -> pa.Array:
         list(map(normalize_name, words.filter(unusual).to_pylist())), pa.large_string()
     )
     words = pc.replace_with_mask(pc.ascii_lower(words), unusual, folded)
-    return pc.replace_substring_regex(words, r"^(-?[0-9]+)[.,]0+$", r"\1")
+    return pc.replace_substring_regex(words, _ZERO_DECIMALS, r"\1\2")
 
 
 def _keys(words: pa.Array) -> Array:
