@@ -36,6 +36,7 @@ from hushfit._data.readers import byte_source, delimited, json_lines
 from hushfit._data.sources import training_table
 from hushfit._data.table.identifiers import identities
 from hushfit._schema.layout import ParseOptions
+from hushfit.exceptions import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -186,6 +187,13 @@ FORMATS = {
     "csv, quoted": Format("t.csv", as_csv(quoting=csv.QUOTE_ALL, delimiter=";"), CSV_ROW),
     "csv, titles": Format("t.csv", as_csv(above="Survey\n# a,b\n\n"), CSV_ROW, hard=CSV_HARD),
     "csv, no header": Format("t.csv", as_csv(None), CSV_ROW, ROLES + NAMED, CSV_HARD),
+    "csv, no header, a byte-order mark": Format(
+        "t.csv",
+        as_csv(None, pack=packed(bytes, "utf-8-sig")),
+        CSV_ROW,
+        [*ROLES, *NAMED, "--encoding", "utf-8"],
+        hard=(["a\n1,1,1,1\nb", *"111"],),
+    ),
     "csv, no names given": Format("t.csv", as_csv(), CSV_ROW, []),
     "csv, wrapped names": Format(
         "t.csv",
@@ -309,6 +317,20 @@ def test_a_formatted_cell_keeps_its_text_and_its_date(tmp_path, saved, rows_of):
     assert rows_of(table) == [["a", "2023-03-15", "", ""]]
 
 
+@pytest.mark.parametrize("above", ["", "1,1\n"])
+def test_a_byte_order_mark_is_no_cell_in_any_record(saved, rows_of, above):
+    table = saved(above + '\ufeff,\n\ufeff"a\nb",2\n', column_names=("x", "y"))
+    assert rows_of(table)[above.count("\n") :] == [["a\nb", "2"]]
+
+
+@pytest.mark.parametrize("rows", [0, 1])
+def test_parts_whose_types_cannot_be_joined_are_refused_whatever_their_rows(tmp_path, rows):
+    pq.write_table(pa.table({"y": pa.array([1], pa.decimal128(5, 2))}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"y": pa.array([1] * rows, pa.int64())}), tmp_path / "b.parquet")
+    with pytest.raises(InputError, match="differ in type"):
+        training_table(tmp_path)
+
+
 @pytest.mark.parametrize("levels", [128, 129])
 def test_a_parquet_column_may_have_more_levels_than_its_indices_can_count(saved, rows_of, levels):
     words, kind = list(map(str, range(levels))), pa.dictionary(pa.int8(), pa.string())
@@ -321,7 +343,8 @@ def test_a_parquet_column_may_have_more_levels_than_its_indices_can_count(saved,
 QUOTED = st.lists(st.sampled_from([b'""', b",", b"\n", b"\r", b"a", b"1,2\n" * 12]), max_size=4)
 ANY_CELL = QUOTED.map(lambda parts: b'"%b"' % b"".join(parts)) | st.sampled_from([b"", b"a", b" "])
 RECORD = RAW_LINE | st.builds(
-    lambda cells, end: b",".join(cells) + end,
+    lambda mark, cells, end: mark + b",".join(cells) + end,
+    st.sampled_from([b"", b"\xef\xbb\xbf"]),
     row_of(ANY_CELL, 2),
     st.sampled_from([b"\n", b"\r\n"]),
 )

@@ -13,6 +13,7 @@ other records as they were (docs/reference/reading.md gives the exceptions).
 Guarded by tests/data/readers/test_isolation.py, and by a comparison with Python's `csv` there.
 """
 
+import codecs
 import itertools
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ import numpy as np
 from hushfit._utils.arrays import Array, kernel
 
 _QUOTE, _LINE_FEED, _SPACE, _TAB, _RETURN = b'"\n \t\r'
+_MARK = tuple(codecs.BOM_UTF8)
 _CELL_START, _PLAIN, _QUOTED, _AT_QUOTE, _AFTER_QUOTE = range(5)
 
 UNFINISHED, STRAY = -1, -2  # in place of a record's end
@@ -38,6 +40,14 @@ class CsvDialect(NamedTuple):
     width: int
     longest_record: int
     every_record: bool  # gives a row, even if it is blank or a copy of the header
+
+
+@kernel
+def after_marks(data: Array, start: int) -> int:
+    """Pass over byte-order marks. Any record may have one, so that being first changes nothing."""
+    while start + 2 < len(data) and (data[start], data[start + 1], data[start + 2]) == _MARK:
+        start += 3
+    return start
 
 
 @kernel
@@ -109,20 +119,20 @@ def split(
     rows = cells = size = offsets[0] = 0
     delimiter = dialect.delimiter
     while start < len(data) and rows < len(flags):
-        end, scan = follow(data, start, final, dialect, (_CELL_START, 0, -1, 0, 0))
-        if end == UNFINISHED:
+        position = after_marks(data, start)
+        end, scan = follow(data, position, final, dialect, (_CELL_START, 0, -1, 0, 0))
+        if end == UNFINISHED or position == len(data):
             break
         if end == STRAY:
             end = scan[2]
         flag = TOO_LONG if end - start > dialect.longest_record else 0
-        position, next_start = start, end + 1
-        while end > start and data[end - 1] == _RETURN:
+        start = end + 1
+        while end > position and data[end - 1] == _RETURN:
             end -= 1
         same = 0
-        if end - start == len(header):
-            while same < len(header) and data[start + same] == header[same]:
+        if end - position == len(header):
+            while same < len(header) and data[position + same] == header[same]:
                 same += 1
-        start = next_start
         if same and same == len(header) and not dialect.every_record:
             continue
         row_cells, row_size, column, blank = cells, size, 0, True

@@ -148,7 +148,8 @@ class DelimitedTable(TableFile):
         scan, passed, first_break = csv_tokenizer.NEW_SCAN, 0, -1
         for block in itertools.chain([pending], blocks, [b""]):
             view = np.frombuffer(block, np.uint8)
-            end, scan = csv_tokenizer.follow(view, 0, not block, self._dialect, scan)
+            start = 0 if passed else csv_tokenizer.after_marks(view, 0)
+            end, scan = csv_tokenizer.follow(view, start, not block, self._dialect, scan)
             if first_break < 0 <= scan[2]:
                 first_break = passed + scan[2]
             if end != csv_tokenizer.UNFINISHED:

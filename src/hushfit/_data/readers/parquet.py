@@ -52,6 +52,9 @@ class ParquetTable(TableFile):
             schemas.append(pa.schema(fields))
         try:
             merged = pa.unify_schemas(schemas, promote_options="permissive")
+            # Arrow proposes some casts that it cannot make, which fail only where there is a row.
+            for field in {field for schema in schemas for field in schema}:
+                pa.nulls(1, field.type).cast(merged.field(field.name).type, safe=False)
         except pa.ArrowException as error:
             raise InputError(
                 f"the files in {path} differ in type ({error}); rewrite them"
