@@ -132,11 +132,27 @@ def test_quantising():
 def test_counting_magnitudes(pooled):
     powers = histograms.POWERS
     edges = 4.0 ** (np.arange(1, powers) + histograms.LOWEST_POWER)
-    bins = 2 + np.searchsorted(edges, np.abs(NUMBERS)) + powers * (NUMBERS < 0)
-    bins = np.select([~np.isfinite(NUMBERS), NUMBERS == 0], [0, 1], bins)
-    expected, found = np.zeros((2, 3, 2 + 2 * powers), np.int64)
+    bins = 3 + np.searchsorted(edges, np.abs(NUMBERS)) + powers * (NUMBERS < 0)
+    bins = np.select([~np.isfinite(NUMBERS), NUMBERS == 0, NUMBERS == 1], [0, 1, 2], bins)
+    expected, found = np.zeros((2, 3, 3 + 2 * powers), np.int64)
     np.add.at(expected, (np.arange(3) * (not pooled), bins), VOTES[:, None])
     histograms._count_magnitudes(NUMBERS.view(np.int64), VOTES, pooled, found)
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_counting_in_bins(pooled):
+    cuts = [np.array([-1.0, 0, 1, 4, 50]), np.empty(0), np.linspace(-3, 3, 12)][
+        : 1 if pooled else 3
+    ]
+    starts = np.cumsum([0, *(len(own) + 2 for own in cuts)])
+    found, expected = np.zeros((2, starts[-1]), np.int64)
+    slots = np.concatenate([[np.nan, -np.inf, *own] for own in cuts])
+    histograms._count_in_bins(NUMBERS, slots, starts, VOTES, found)
+    for j, column in enumerate(NUMBERS.T):
+        place = 0 if pooled else j
+        bins = np.where(np.isfinite(column), 1 + np.searchsorted(cuts[place], column), 0)
+        np.add.at(expected, starts[place] + bins, VOTES)
     np.testing.assert_array_equal(found, expected)
 
 

@@ -108,10 +108,14 @@ def histograms(draw, pooled):
     readings = [ParseOptions(j) for j in range(WIDTH)]
     if draw(st.booleans()):
         return queries.Magnitudes(readings, pooled)
+    count = 1 if pooled else WIDTH
+    if draw(st.booleans()):
+        # The claim holds even for cuts that are out of order or no numbers.
+        cuts = arrays(np.float64, st.integers(0, 5))
+        return queries.BinCounts(readings, pooled, [draw(cuts) for _ in range(count)])
     lower, upper = draw(
         st.sampled_from([(0, 100), (-100, 0), (-1, 50), (5, 5), (-1e301, 1e301), (0, 1e-320)])
     )
-    count = 1 if pooled else WIDTH
     return queries.GridCounts(readings, pooled, [lower] * count, [upper] * count, 8)
 
 
@@ -130,6 +134,7 @@ def test_counts_of_raw_cells(table, crowd, settled):
         queries.TypeCounts(columns),
         queries.NewLevels(columns, [(), ("a",), ("b", 1)], settled, crowd),
         queries.Magnitudes(readings, pooled=False),
+        queries.UnmatchedCells(dict.fromkeys(readings[:2], (0, 1)), {2: ("a", 1)}),
     ):
         assert_within_sensitivity(query, table)
 
@@ -234,6 +239,9 @@ def _reaching_cases():
     yield queries.TypeCounts([0, 1]), *words
     yield queries.NewLevels([0, 1], [(), ()], [False, False], 1.0), *words
     yield queries.Magnitudes(readings, False), *numbers
+    yield queries.BinCounts(readings, False, [np.array([0.5])] * 2), *numbers
+    outside, empty = (cells_of(np.full((1, 2), value)) for value in (7.0, np.nan))
+    yield queries.UnmatchedCells({readings[0]: (0, 1)}, {1: (0, 1)}), outside, empty
     yield queries.GridCounts(readings, False, [0, 0], [1, 1], 4), *numbers
 
 

@@ -91,6 +91,17 @@ def test_what_is_written_today_has_the_fields_of_the_samples(tmp_path):
     assert written["parameters"].keys() == document()["parameters"].keys()
 
 
+def test_version_2_keeps_the_warnings_of_its_fit(tmp_path):
+    model = hf.load(SAMPLES / "model-2-warnings.json")
+    assert len(model.warnings_) == 1
+    assert model.warnings_[0].startswith("no coefficient for column 'x1'")
+    assert model.predict([[2.0, 0.0]]) == pytest.approx([2], abs=0.1)
+    model.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_bytes())["version"] == 2
+    assert hf.load(tmp_path / "again.json")._model == model._model
+    assert hf.load(sample("people")).warnings_ == ()
+
+
 def test_the_manuals_recipe_predicts_without_hushfit():
     content = document()
     row = {"age": 30, "seen": 18748, "smoker": 1, "town=Genève": 1}

@@ -117,6 +117,11 @@ class PrivateEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
         model = with_coefficients(model, coefficients, intercepts, prepared.total_weight)
         return self._adopt(msgspec.structs.replace(model, uncertainty=uncertainty))
 
+    @property
+    def warnings_(self) -> tuple[str, ...]:
+        """What the fit warned of. A saved model keeps it."""
+        return self._model.warnings or ()
+
     def _adopt(self, model: Model) -> Self:
         """Set the fitted attributes, all from the model, so that a loaded one has the same."""
         self._model = model

@@ -18,7 +18,7 @@ from hushfit._schema.header import Header
 from hushfit._schema.layout import scale_of
 from hushfit._schema.schema import Schema
 from hushfit._utils.arrays import Array, Floats
-from hushfit._utils.deferred_warnings import keeps_result, warn
+from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.exceptions import InputError
 from hushfit.losses import Distance
 from hushfit.solvers import Auto, Solver
@@ -99,10 +99,6 @@ def _prepare(fit: Fit) -> Prepared:
     common = math.hypot(*(scale.spread for scale in own if scale.reach > 0)) or 1.0
     scales = [scale._replace(spread=common) for scale in own]
     layout = layout_of(header, learned.columns, intercept=False).rescaled(scales)
-    features = layout.features
-    for feature, scale in zip(features, scales, strict=True):
-        if scale.reach == 0 and getattr(fit.columns[feature.column], "lower", None) is None:
-            warn(f"column {feature.name!r} is zero, or could not be placed at this epsilon")
 
     def centred(design: Design) -> Design:
         return dataclasses.replace(design, means=np.zeros(design.dimension), typical_norm=1.0)

@@ -81,6 +81,8 @@ class LinearRegression(LinearArguments, WithIntervals, LinearRegressor):
         The declared and learned description of every column.
     receipt_ : Receipt
         The guarantee, which covers all of these attributes.
+    warnings_ : tuple of str
+        What the fit warned of, such as a column that got no coefficient.
     n_features_in_ : int
         The number of input columns.
     feature_names_in_ : ndarray

@@ -16,7 +16,7 @@ from hushfit._utils.outputs import MODEL, check_replaceable
 from hushfit.exceptions import InputError, ModelFileError
 
 FORMAT = "hushfit-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def _canonical(value: Any) -> Any:
@@ -35,7 +35,9 @@ def _checksum(content: dict[str, Any]) -> str:
 
 def encode_model(model: Model) -> bytes:
     content = msgspec.to_builtins(model, enc_hook=lambda scalar: scalar.item())  # NumPy's
-    document = {"format": FORMAT, "version": FORMAT_VERSION, **content}
+    # The oldest version that can hold the model, so that older releases read what they can.
+    version = 2 if model.warnings else 1
+    document = {"format": FORMAT, "version": version, **content}
     document["checksum"] = _checksum(content)
     try:
         return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
@@ -69,7 +71,7 @@ def read_unchecked(path: str | os.PathLike[str]) -> tuple[Model, bool]:
     version = content.pop("version", None)
     if type(version) not in (int, float) or not version >= 1:
         raise _damaged(path, "it has no format version")
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise ModelFileError(
             f"{path} has format version {version}, newer than version {FORMAT_VERSION} that this "
             "hushfit reads; upgrade hushfit"

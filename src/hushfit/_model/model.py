@@ -37,6 +37,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     `coefficients` has one row for each margin and one entry for each of `layout().features`.
     They are in the columns' own units, and apply after each cell is clamped to its bounds.
     `rows` is a noisy count of rows or people, or if `weighted` of their total weight.
+    `warnings` are those of the fit. With none the field is unset, and so is not written.
     """
 
     estimator: str
@@ -53,6 +54,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     rows: float
     weighted: bool = False
     receipt: Receipt
+    warnings: tuple[str, ...] | msgspec.UnsetType = msgspec.UNSET
 
     @property
     def classes(self) -> tuple[Label, ...] | None:

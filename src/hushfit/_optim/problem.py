@@ -68,3 +68,4 @@ class Problem:
     start: Floats  # the best constant model that is known; one row of weights for each margin
     class_shares: Floats | None = None
     target_size: float = 1.0  # the rough size of an encoded target that is a number
+    target_spread: float = 1.0  # its rough standard deviation

@@ -15,6 +15,7 @@ from hushfit._core.spec import Privacy
 from hushfit._data.sources import Table
 from hushfit._optim.problem import Design, Objective, Problem
 from hushfit._pipeline.weights import ClassWeight, class_weights, warn_of_heavy_rows
+from hushfit._preprocess.checks import check_declared
 from hushfit._preprocess.declared import (
     as_classes,
     as_number,
@@ -33,6 +34,7 @@ from hushfit._schema.layout import Layout, Scale, Target, reading_of, scale_of
 from hushfit._schema.schema import Schema
 from hushfit._schema.text import normalize_name
 from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import recording_warnings
 from hushfit.losses._facts import TargetRole as TargetRole
 from hushfit.solvers._base import FitRequest, Solver
 from hushfit.solvers._registry import check_request
@@ -82,7 +84,13 @@ class Prepared:
             start[:, self.layout.intercept] = (
                 logs - logs.mean() if len(start) > 1 else logs[1] - logs[0]
             )
-        return Problem(objective, self.design, self.learned.rows, start, shares)
+        target = self.learned.target
+        spread = (
+            scale_of(target).spread / self.target_spread if isinstance(target, NumericColumn) else 1
+        )
+        return Problem(
+            objective, self.design, self.learned.rows, start, shares, target_spread=spread
+        )
 
 
 def declare(
@@ -145,7 +153,7 @@ class Plan:
     def begin(self) -> Iterator[Fit]:
         """Charge the budget and open the table."""
         table = self.table
-        with self.privacy.open(table, self.budget, self.purpose) as curator:
+        with recording_warnings(), self.privacy.open(table, self.budget, self.purpose) as curator:
             share = _PREPROCESSING_SHARE if len(self.budget.stages) == 1 else 1
             # A declared count of rows says nothing of how many people or how much weight they hold.
             counts_alike = table.header.unit == "row" and not table.header.weighted
@@ -196,6 +204,7 @@ def encode(
     if layout is None:
         refuse_empty_model(learned.columns, intercept=intercept)
         layout = layout_of(header, learned.columns, intercept=intercept)
+    check_declared(fit.allocator, fit.columns, [*learned.columns, learned.target])
     target, unit = target_of(header.width, learned.target, role, intercept), fit.weight_unit
     if class_weight is not None and target and target.classes and learned.class_shares is not None:
         weights = class_weights(class_weight, target.classes, learned.class_shares)

@@ -8,6 +8,7 @@ from hushfit._schema.header import Header
 from hushfit._schema.layout import Layout
 from hushfit._schema.schema import Schema
 from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import recorded_warnings
 
 
 def unfitted_model(
@@ -35,6 +36,7 @@ def unfitted_model(
         rows=0.0,
         weighted=header.weighted,
         receipt=receipt,
+        warnings=recorded_warnings() or msgspec.UNSET,
     )
 
 

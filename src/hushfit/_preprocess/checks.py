@@ -1,15 +1,187 @@
-"""Warnings that follow from noisy counts."""
+"""Tell the user what a fit leaves out, clamps or cannot see, by name and with the fix.
+
+Only `check_declared` makes a release. The others read what was released to learn the schema.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import cast
 
 from hushfit._budgeting.allocator import BudgetAllocator
-from hushfit._budgeting.histograms import SURE
+from hushfit._core.queries import UnmatchedCells
+from hushfit._preprocess.numeric import Estimate, bounds_of
+from hushfit._preprocess.scales import outliers_of
+from hushfit._preprocess.tuning import TUNING
+from hushfit._schema.columns import Categorical, Column, Date, Label, Numeric, NumericColumn
+from hushfit._schema.layout import reading_of
+from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
 
-_MANY = 0.05  # the share of bad cells that is worth a warning
+_MOST_NAMED = 20  # in one warning; the schema shows them all
+_MORE = "raise epsilon or use more rows"
 
 
-def warn_of_bad_cells(
-    allocator: BudgetAllocator, column: int, count: float, deviation: float, what: str
+def _listed(names: Sequence[object]) -> str:
+    rest = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+    return ", ".join(map(repr, names[:_MOST_NAMED])) + rest
+
+
+def _columns(allocator: BudgetAllocator, indices: Sequence[int]) -> str:
+    return (
+        f"column{'s' * (len(indices) > 1)} {_listed([allocator.header.names[k] for k in indices])}"
+    )
+
+
+def _warn_of_cells(allocator: BudgetAllocator, index: int, count: float, what: str) -> None:
+    share = min(1.0, count / allocator.rows)
+    about = f"{share:.0%}" if share >= 0.01 else f"{100 * share:.1g}%"
+    warn(f"about {about} of {_columns(allocator, [index])} {what}")
+
+
+def warn_of_rows_left_out(
+    allocator: BudgetAllocator, index: int, count: float, error: float, why: str
 ) -> None:
-    if count > max(SURE * deviation, _MANY * allocator.rows):
-        share = min(1.0, count / allocator.rows)
-        warn(f"about {share:.0%} of column {allocator.header.names[column]!r} {what}")
+    if count > TUNING.sure * error:
+        _warn_of_cells(allocator, index, count, why)
+
+
+def warn_of_empty_cells(allocator: BudgetAllocator, index: int, count: float, error: float) -> None:
+    """Of a column of numbers."""
+    if index == allocator.header.width:
+        why = "holds no number; those rows are left out, so fill them in if they should count"
+        warn_of_rows_left_out(allocator, index, count, error, why)
+    elif count > max(TUNING.sure * error, TUNING.many * allocator.rows):
+        what = "is empty or unreadable; those cells are read as the column's mean"
+        _warn_of_cells(allocator, index, count, f"{what} (`hushfit check` shows why)")
+
+
+def warn_of_outliers(
+    allocator: BudgetAllocator, index: int, estimate: Estimate, column: NumericColumn
+) -> None:
+    # Evident outliers give a target a bound, which it never gets without a warning.
+    evidence = TUNING.evident if index == allocator.header.width else TUNING.sure
+    sides = zip(
+        outliers_of(estimate.distribution, evidence),
+        ("below", "above"),
+        bounds_of(estimate.declared),
+        bounds_of(column),
+        strict=True,
+    )
+    for count, side, declared, bound in sides:
+        if count and bound != declared:
+            _warn_of_cells(
+                allocator,
+                index,
+                count,
+                f"lies far {side} the rest and is clamped to {bound:.6g}; if that is a code for "
+                "a missing value, blank those cells, and if not, declare bounds that hold them",
+            )
+
+
+def warn_of_unused_columns(
+    allocator: BudgetAllocator, columns: Mapping[int, Column], coverage: Mapping[int, float]
+) -> None:
+    """`coverage` is the most that a column's learned levels may cover of the rows."""
+    constant = [
+        k for k, c in columns.items() if isinstance(c, Numeric | Date) and c.lower == c.upper
+    ]
+    if constant:
+        warn(
+            f"no coefficient for {_columns(allocator, constant)}, where no two values could be "
+            f"told apart; drop what is constant, and otherwise declare bounds in a schema, {_MORE}"
+        )
+    unnamed = [k for k, c in columns.items() if isinstance(c, Categorical) and not c.levels]
+    fix = "drop an identifier, and otherwise declare the levels in a schema"
+    if unnamed and not allocator.can_name_values and any(k in coverage for k in unnamed):
+        why = "since with delta=0 no level can be learned"
+        warn(f"no coefficient for {_columns(allocator, unnamed)}, {why}; {fix}")
+    elif unnamed:
+        why = "where no level is common enough to be named"
+        warn(f"no coefficient for {_columns(allocator, unnamed)}, {why}; {fix}, {_MORE}")
+    if sparse := [k for k, share in coverage.items() if share < 0.5 and k not in unnamed]:
+        warn(
+            f"most cells of {_columns(allocator, sparse)} are unused, since their levels are too "
+            f"rare to be named; group the levels or declare them in a schema, {_MORE}"
+        )
+
+
+def warn_of_rare_classes(
+    allocator: BudgetAllocator, classes: Sequence[Label], sizes: Floats
+) -> None:
+    least = TUNING.rows_of_a_class * allocator.noise_std(TUNING.intercept, 1)
+    if rare := [label for label, size in zip(classes, sizes, strict=True) if size < least]:
+        warn(
+            f"the target {allocator.header.names[-1]!r} has too few rows of {_listed(rare)} at "
+            f"this epsilon, so probabilities may be far off; merge rare classes, {_MORE}"
+        )
+
+
+def warn_of_a_doubtful_target(
+    allocator: BudgetAllocator, estimate: Estimate, target: NumericColumn
+) -> None:
+    found, name = estimate.distribution, allocator.header.names[-1]
+    if found is None and estimate.needs_moments:
+        warn(
+            f"the size of the target {name!r} could not be learned, so the model is of little "
+            f"use; declare its bounds in a schema, {_MORE}"
+        )
+    elif found and found.is_one_value:
+        warn(
+            f"no two values of the target {name!r} could be told apart, so the model is of little "
+            f"use; if it is not constant, declare its mean and spread in a schema, {_MORE}"
+        )
+    elif found and found.body.lower >= 0 and isinstance(target, Numeric):
+        # Kish's effective number of rows, for a total.
+        mean, spread = found.moments(0, math.inf)
+        holding = found.total * (mean / math.hypot(mean, spread)) ** 2
+        if holding < TUNING.rows_of_a_total * allocator.noise_std(TUNING.intercept, 1):
+            warn(
+                f"too few rows hold the total of the target {name!r} at this epsilon, so mean "
+                f"predictions may be far off; model its logarithm or whether it is zero, {_MORE}"
+            )
+
+
+def check_declared(
+    allocator: BudgetAllocator, declared: Sequence[Column | None], learned: Sequence[Column | None]
+) -> None:
+    """Count the cells that declared bounds clamp and that declared levels miss."""
+    header = allocator.header
+    own = list(enumerate(declared))[header.width * header.sparse :]
+    numbers = {k: c for k, c in own if isinstance(c, Numeric | Date) and _has_declared_figures(c)}
+    levels = {
+        k: c.levels for k, c in own if isinstance(c, Categorical) and c.levels and k < header.width
+    }
+    columns = len(numbers) + len(levels)
+    if (
+        not columns
+        or TUNING.sure * allocator.noise_std(TUNING.declared_facts, columns) > allocator.rows
+    ):
+        return
+    # How a cell is read may have been learned.
+    bounds = {
+        reading_of(k, cast("NumericColumn", learned[k])): bounds_of(c) for k, c in numbers.items()
+    }
+    query = UnmatchedCells(bounds, levels)
+    noisy = allocator.ask(query, TUNING.declared_facts, columns, "check of the declared schema")
+    sure = TUNING.sure * noisy.deviation
+    for index, (empty, unmatched) in zip([*numbers, *levels], noisy.value, strict=True):
+        if index in levels:
+            unused = unmatched + empty * (not getattr(declared[index], "missing", None))
+            if unused > max(sure, allocator.rows / 2):
+                what = "holds none of its declared levels and is unused; check their spelling"
+                _warn_of_cells(allocator, index, unused, what)
+            continue
+        if unmatched > sure:
+            what = "lies outside its declared bounds and is clamped; widen them, or blank any codes"
+            _warn_of_cells(allocator, index, unmatched, what)
+        if _is_never_counted(numbers[index], is_target=index == header.width):
+            warn_of_empty_cells(allocator, index, empty, noisy.deviation)
+
+
+def _has_declared_figures(column: Numeric | Date) -> bool:
+    return (column.lower, column.upper, column.mean) != (None, None, None)
+
+
+def _is_never_counted(column: Numeric | Date, *, is_target: bool) -> bool:
+    needed = (column.mean, column.spread) + (() if is_target else (column.lower, column.upper))
+    return None not in needed

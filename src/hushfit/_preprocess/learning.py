@@ -5,27 +5,17 @@ import math
 
 import numpy as np
 
-from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
-from hushfit._preprocess.checks import warn_of_bad_cells
+from hushfit._budgeting.allocator import BudgetAllocator
+from hushfit._preprocess import checks, numeric
+from hushfit._preprocess.categorical import LevelShares, learn_levels, learn_types
 from hushfit._preprocess.classes import count_classes, learn_classes
 from hushfit._preprocess.declared import lacks_levels, needs_survey
-from hushfit._preprocess.measures import FEATURES, TARGET, Estimate, completed, learn_measures
-from hushfit._preprocess.text import LevelShares, learn_levels, learn_types
-from hushfit._schema.columns import (
-    Boolean,
-    Categorical,
-    Column,
-    Date,
-    Ignore,
-    Numeric,
-    NumericColumn,
-)
+from hushfit._preprocess.scales import completed, completed_target
+from hushfit._preprocess.tuning import TUNING
+from hushfit._schema.columns import Categorical, Column, Date, Ignore, Numeric, NumericColumn
 from hushfit._schema.layout import Layout
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
-
-# Were one count to cost more than this, no column could be learned and used within the budget.
-_HOPELESS = AllocationRule(0.1, 0.2)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +48,8 @@ def learn_schema(allocator: BudgetAllocator, declared: list[Column | None]) -> L
     if allocator.header.has_target:
         target, class_shares, rows = _learn_target(allocator, width, columns.pop(width))
     shares: dict[int, list[float]] = {}
-    if allocator.needed(_HOPELESS, 1) > _HOPELESS.max_share:
+    coverage: dict[int, float] = {}
+    if allocator.needed(TUNING.low_snr, 1) > TUNING.low_snr.max_share:
         described = {k: _without_learning(allocator, k, column) for k, column in columns.items()}
         if any(lacks_levels(c) or _is_unbounded(c) for c in columns.values()):
             warn(
@@ -66,7 +57,8 @@ def learn_schema(allocator: BudgetAllocator, declared: list[Column | None]) -> L
                 "ones are left out; raise epsilon, or declare a schema"
             )
     else:
-        described = _learn_features(allocator, columns, shares)
+        described = _learn_features(allocator, columns, shares, coverage)
+    checks.warn_of_unused_columns(allocator, dict(sorted(described.items())), coverage)
     return Learned([described[k] for k in range(width)], target, rows, class_shares, shares)
 
 
@@ -79,12 +71,7 @@ def _without_learning(allocator: BudgetAllocator, index: int, column: Column | N
         column = Numeric() if allocator.header.kinds[index] == "untyped" else Categorical()
     if isinstance(column, Categorical):
         return Categorical(column.levels or (), bool(column.missing))
-    if isinstance(column, Ignore):
-        return column
-    middle = 0.5 if isinstance(column, Boolean) else 0.0
-    if isinstance(column, Numeric | Date) and not _is_unbounded(column):
-        middle = (column.lower + column.upper) / 2  # type: ignore[operator]
-    return completed(column, Estimate([], column, mean=middle))
+    return column if isinstance(column, Ignore) else completed(column, numeric.Estimate([], column))
 
 
 def _learn_target(
@@ -94,52 +81,46 @@ def _learn_target(
         classes = column.levels or learn_classes(allocator, index)
         return Categorical(classes), *count_classes(allocator, index, classes)
     if needs_survey(allocator.header, index, column):
-        column = learn_types(allocator, {index: column}, TARGET.magnitudes)[0][index]
+        column = learn_types(allocator, {index: column}, TUNING.target_type).columns[index]
     assert isinstance(column, NumericColumn)
-    estimate = learn_measures(allocator, {index: column}, TARGET, bounded=False)[index]
-    warn_of_bad_cells(
-        allocator,
-        index,
-        estimate.empty,
-        estimate.empty_deviation,
-        "holds no number; those rows are left out",
-    )
-    if (
-        _is_unbounded(column)
-        and estimate.needs_moments
-        and not (estimate.extent or estimate.only_zeros)
-    ):
-        warn(
-            f"the size of the target {allocator.header.names[index]!r} could not be learned, so "
-            "the model is of little use; raise epsilon, or declare its bounds in a schema"
-        )
+    estimate = numeric.learn_target(allocator, index, column)
+    target, empty = completed_target(column, estimate), estimate.empty
+    checks.warn_of_empty_cells(allocator, index, empty.value, empty.std_error)
+    checks.warn_of_outliers(allocator, index, estimate, target)
+    checks.warn_of_a_doubtful_target(allocator, estimate, target)
     rows = max(
-        allocator.rows - estimate.sure_empty(3), min(estimate.empty_deviation, allocator.rows), 1.0
+        allocator.rows - empty.above(TUNING.evident), min(empty.std_error, allocator.rows), 1.0
     )
-    return completed(column, estimate, bounded=False), None, rows
+    return target, None, rows
 
 
 def _learn_features(
-    allocator: BudgetAllocator, columns: dict[int, Column | None], shares: dict[int, list[float]]
+    allocator: BudgetAllocator,
+    columns: dict[int, Column | None],
+    shares: dict[int, list[float]],
+    coverage: dict[int, float],
 ) -> dict[int, Column]:
     unclear = {
         k: column for k, column in columns.items() if needs_survey(allocator.header, k, column)
     }
-    surveyed, found = learn_types(allocator, unclear) if unclear else ({}, {})
-    described = {k: column for k, column in columns.items() if column is not None} | surveyed
+    types = learn_types(allocator, unclear, TUNING.types)
+    described = {k: column for k, column in columns.items() if column is not None} | types.columns
 
-    measures = {k: column for k, column in described.items() if isinstance(column, NumericColumn)}
-    for index, estimate in learn_measures(allocator, measures, FEATURES).items():
-        described[index] = measure = completed(measures[index], estimate)
-        if len(estimate.readings) == 1 and not allocator.header.sparse:
-            shares[index] = [min(max(estimate.empty / allocator.rows, 0.01), 0.99)] * bool(
-                measure.missing
+    numbers = {k: column for k, column in described.items() if isinstance(column, NumericColumn)}
+    for index, estimate in numeric.learn_features(allocator, numbers, types.truths).items():
+        described[index] = column = completed(
+            numbers[index], estimate, sparse=allocator.header.sparse
+        )
+        if not (estimate.pooled or allocator.header.sparse):
+            empty = estimate.empty
+            shares[index] = [min(max(empty.value / allocator.rows, 0.01), 0.99)] * bool(
+                column.missing
             )
-            what = "is empty or unreadable; those cells are read as the column's mean"
-            warn_of_bad_cells(allocator, index, estimate.empty, estimate.empty_deviation, what)
+            checks.warn_of_empty_cells(allocator, index, empty.value, empty.std_error)
+            checks.warn_of_outliers(allocator, index, estimate, column)
 
-    if found := {k: found.get(k, LevelShares()) for k, c in described.items() if lacks_levels(c)}:
-        learn_levels(allocator, found)
+    found = {k: types.levels.get(k, LevelShares()) for k, c in described.items() if lacks_levels(c)}
+    learn_levels(allocator, found, [k for k in found if k not in types.levels])
     for index, seen in found.items():
         missing = getattr(described[index], "missing", None)
         missing = bool(seen.empty > 0) if missing is None else missing
@@ -147,4 +128,7 @@ def _learn_features(
         parts = [seen.levels[level] for level in seen.ordered()] + [seen.empty] * missing
         whole = max(1.0, math.fsum(parts))
         shares[index] = [part / whole for part in parts]
+        coverage[index] = math.fsum(parts) * (
+            1 + TUNING.likely * allocator.rows_deviation / allocator.rows
+        )
     return described

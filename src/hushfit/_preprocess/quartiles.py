@@ -3,12 +3,12 @@
 import numpy as np
 from msgspec.structs import replace
 
-from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
+from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.queries import GridCounts
+from hushfit._preprocess.tuning import TUNING
 from hushfit._schema.columns import Numeric
 from hushfit._schema.layout import reading_of
 
-_QUARTILES = AllocationRule(0.008, 0.04, 0.8)
 _INTERVALS = 64
 _REACH = 2.0  # in spreads. By Cantelli's inequality the quartiles lie within the root of three.
 _NORMAL_RANGE = 1.349  # between the quartiles, in spreads
@@ -20,14 +20,14 @@ def by_quartiles(allocator: BudgetAllocator, column: int, target: Numeric) -> Nu
     if (
         target.mean is None
         or target.spread is None
-        or allocator.needed(_QUARTILES, 1) > _QUARTILES.max_share
+        or allocator.needed(TUNING.quartiles, 1) > TUNING.quartiles.max_share
     ):
         return target
     lower, upper = target.mean - _REACH * target.spread, target.mean + _REACH * target.spread
     if not lower < upper:
         return target
     query = GridCounts([reading_of(column, target)], False, [lower], [upper], _INTERVALS)
-    counts = allocator.ask(query, _QUARTILES, 1, "quartiles of the target").value.ravel()[1:]
+    counts = allocator.ask(query, TUNING.quartiles, 1, "quartiles of the target").value.ravel()[1:]
     below = np.maximum.accumulate(np.cumsum(counts) - counts / 2)
     if not counts.sum() > allocator.rows / 4:
         return target

@@ -30,7 +30,8 @@ def model_html(model: Model) -> str:
         "Every release": release_listing(model.receipt.releases),
     }
     shown = _coefficients(model)._replace(title=f"{_title(model)}, on {model.size_in_words()}")
-    return notebook_html(notes=[model.receipt.sentence()], shown=shown, folded=folded)
+    notes = [*(f"Warning: {text}" for text in model.warnings or ()), model.receipt.sentence()]
+    return notebook_html(notes=notes, shown=shown, folded=folded)
 
 
 def page_html(model: Model) -> str:

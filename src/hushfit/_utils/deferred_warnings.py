@@ -1,4 +1,4 @@
-"""Keep a warning that the caller's filters turn into an error from costing a charged result."""
+"""Warnings that come after a charge: none may cost the result, and a model keeps its own."""
 
 import contextlib
 import contextvars
@@ -14,6 +14,9 @@ Result = TypeVar("Result")
 
 _POSTPONED: contextvars.ContextVar[list[Warning] | None] = contextvars.ContextVar(
     "postponed", default=None
+)
+_RECORDED: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar(
+    "recorded", default=None
 )
 
 
@@ -62,6 +65,22 @@ def keeps_result(function: Callable[Arguments, Result]) -> Callable[Arguments, R
     return call
 
 
+@contextlib.contextmanager
+def recording_warnings() -> Iterator[None]:
+    """Keep what `warn` says for `recorded_warnings`, whatever the caller's filters do with it."""
+    token = _RECORDED.set([])
+    try:
+        yield
+    finally:
+        _RECORDED.reset(token)
+
+
+def recorded_warnings() -> tuple[str, ...]:
+    return tuple(_RECORDED.get() or ())
+
+
 def warn(message: str) -> None:
+    if (recorded := _RECORDED.get()) is not None:
+        recorded.append(message)
     with error_postponed():
         warnings.warn(message, DataWarning, stacklevel=2)

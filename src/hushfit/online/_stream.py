@@ -22,7 +22,8 @@ from hushfit._pipeline.fit import in_user_units, layout_of
 from hushfit._pipeline.model import unfitted_model, with_coefficients
 from hushfit._preprocess.declared import lacks_levels, refuse_empty_model, refuse_unnamed_levels
 from hushfit._preprocess.learning import learn_schema
-from hushfit._preprocess.measures import Estimate, completed
+from hushfit._preprocess.numeric import Estimate
+from hushfit._preprocess.scales import completed
 from hushfit._receipt.lines import Release
 from hushfit._receipt.multi_answer import unpaid
 from hushfit._receipt.receipt import Receipt

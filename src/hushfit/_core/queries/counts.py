@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from hushfit._data.columns import RawColumn
 from hushfit._data.table.matching import EMPTY, OTHER, Matcher
 from hushfit._data.table.table import RawBatch
 from hushfit._schema.columns import Label
+from hushfit._schema.layout import ParseOptions
 from hushfit._schema.text import CellType
 from hushfit._utils.arrays import Array, Floats, Integers
 
@@ -68,6 +69,45 @@ class ClassCounts(Query):
         positions = Matcher(self.classes).positions(part.column(self.column))
         bins = np.where(positions < 0, len(self.classes), positions)
         return _count(bins, fixed_point(part.weights), self.size)
+
+
+@dataclasses.dataclass(frozen=True)
+class UnmatchedCells(Query):
+    """For each column of numbers and then of categories: the empty cells, and those that lie
+    outside the column's `bounds` or hold none of its levels.
+
+    Claim: a row casts one vote at most in each of k columns, so its L2 norm is sqrt(k) votes.
+    """
+
+    bounds: Mapping[ParseOptions, tuple[float, float]]
+    levels: Mapping[int, tuple[Label, ...]]
+
+    reads = "cells"
+    nonnegative_inner_products = True
+
+    @property
+    def size(self) -> int:
+        return 2 * (len(self.bounds) + len(self.levels))
+
+    @property
+    def bound(self) -> float:
+        return ONE * math.sqrt(self.size // 2)
+
+    @property
+    def l1_bound(self) -> float:
+        return ONE * (self.size // 2)
+
+    def partial(self, part: RawBatch) -> Integers:
+        votes, counts = fixed_point(part.weights), []
+        for reading, (lower, upper) in self.bounds.items():
+            numbers = part.column(reading.column).numbers(reading).astype(np.float64)
+            filled = np.isfinite(numbers)
+            outside = filled & ((numbers < lower) | (numbers > upper))
+            counts.append([votes[~filled].sum(), votes[outside].sum()])
+        for column, levels in self.levels.items():
+            positions = Matcher(levels).positions(part.column(column))
+            counts.append([votes[positions == EMPTY].sum(), votes[positions == OTHER].sum()])
+        return np.array(counts, np.int64)
 
 
 @dataclasses.dataclass(frozen=True)

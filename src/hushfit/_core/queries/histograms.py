@@ -19,8 +19,11 @@ from hushfit._utils.arrays import Floats, Integers, kernel
 
 MISSING_BIN = 0
 ZERO_BIN = 1
+ONE_BIN = 2
+FIRST_POWER_BIN = 3
 LOWEST_POWER = -498
 POWERS = 996  # bin b of one sign holds sizes in (4**p, 4**(p + 1)], with p = LOWEST_POWER + b
+_BITS_OF_ONE = 0x3FF0_0000_0000_0000
 
 
 @kernel
@@ -29,9 +32,12 @@ def _count_magnitudes(bits: Integers, votes: Integers, pooled: bool, counts: Int
         for j in range(bits.shape[1]):
             size = bits[row, j] & 0x7FFF_FFFF_FFFF_FFFF
             power = (((size - 1) >> 52) - 1023) >> 1
-            index = 2 + min(max(power - LOWEST_POWER, 0), POWERS - 1) + POWERS * (bits[row, j] < 0)
+            index = FIRST_POWER_BIN + min(max(power - LOWEST_POWER, 0), POWERS - 1)
+            index += POWERS * (bits[row, j] < 0)
             if size == 0:
                 index = ZERO_BIN
+            if bits[row, j] == _BITS_OF_ONE:
+                index = ONE_BIN
             if size >= 0x7FF0_0000_0000_0000:
                 index = MISSING_BIN
             counts[0 if pooled else j, index] += votes[row]
@@ -55,6 +61,23 @@ def _count_on_grid(
             right_part = int((position - left) * votes[row])
             counts[place, 1 + left] += votes[row] - right_part
             counts[place, 2 + left] += right_part
+
+
+@kernel
+def _count_in_bins(
+    numbers: Floats, cuts: Floats, starts: Integers, votes: Integers, counts: Integers
+) -> None:
+    """Histogram h has the slots from `starts[h]`. Slot k holds the numbers over `cuts[k]`."""
+    for j in range(numbers.shape[1]):
+        place = j if len(starts) > 2 else 0
+        first, bins = starts[place], starts[place + 1] - starts[place] - 1
+        for row in range(numbers.shape[0]):
+            value, slot, left = numbers[row, j], first + 1, bins
+            while left > 1:
+                half = left >> 1
+                slot += half * (value > cuts[slot + half])
+                left -= half
+            counts[slot if math.isfinite(value) else first] += votes[row]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,11 +118,11 @@ class _Histogram(Query):
 
 @dataclasses.dataclass(frozen=True)
 class Magnitudes(_Histogram):
-    """Bins: missing, zero, then `POWERS` positive and `POWERS` negative powers of four."""
+    """Bins: missing, zero, one, then `POWERS` positive and `POWERS` negative powers of four."""
 
     @property
     def size(self) -> int:
-        return self._histograms * (2 + 2 * POWERS)
+        return self._histograms * (FIRST_POWER_BIN + 2 * POWERS)
 
     def partial(self, part: RawBatch) -> Integers:
         numbers, votes = self._ballots(part)
@@ -129,4 +152,35 @@ class GridCounts(_Histogram):
         counts = self._empty_counts()
         lower, upper = np.array(self.lower, np.float64), np.array(self.upper, np.float64)
         _count_on_grid(numbers, lower, upper, votes, self.pooled, counts)
+        return counts
+
+
+@dataclasses.dataclass(frozen=True)
+class BinCounts(_Histogram):
+    """For each histogram in turn: missing, then one bin more than it has increasing `cuts`.
+
+    A number that equals a cut falls in the bin below it. Whatever the cuts are, a number falls in
+    exactly one bin of its own histogram.
+    """
+
+    cuts: Sequence[Floats]
+
+    def __post_init__(self) -> None:
+        if len(self.cuts) != self._histograms:
+            raise ValueError("each histogram needs its own cuts")
+
+    @property
+    def starts(self) -> Integers:
+        """Where each histogram begins in the sum, and where the last one ends."""
+        return np.cumsum([0, *(len(cuts) + 2 for cuts in self.cuts)])
+
+    @property
+    def size(self) -> int:
+        return int(self.starts[-1])
+
+    def partial(self, part: RawBatch) -> Integers:
+        numbers, votes = self._ballots(part)
+        counts = np.zeros(self.size, np.int64)
+        cuts = np.concatenate([np.append([np.nan, -np.inf], cuts) for cuts in self.cuts])
+        _count_in_bins(numbers, cuts, self.starts, votes, counts)
         return counts

@@ -67,7 +67,11 @@ def clipping_rule(loss: Loss, row_norm: float, snr: float, residual: float) -> C
     at_kink = TUNING.min_kink_curvature * weight
     match shape:
         case Derivative.EXPONENTIAL:
-            return rule(residual_clip, 8.0, TUNING.log_radius, bandwidth=0.2)
+            # A target that hardly varies is clipped within a small change of the margins.
+            near = min(
+                1.0, TUNING.residual_radius * max(residual_clip, residual) / TUNING.log_radius
+            )
+            return rule(residual_clip, 8.0, near * TUNING.log_radius, bandwidth=0.2 * near)
         case Derivative.LINEAR | Derivative.CLIPPED_LINEAR:
             radius = TUNING.residual_radius * max(residual_clip, residual)
             width = 0.5 * min(residual_clip, 2 * residual)

@@ -18,6 +18,7 @@ from hushfit._core.queries import (
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.losses import Squared
+from hushfit.losses._facts import Derivative
 from hushfit.solvers._newton.clipping import clipping_rule
 from hushfit.solvers._newton.covariance import initial_whitening, updated_whitening
 from hushfit.solvers._newton.prior import Prior
@@ -40,7 +41,8 @@ class CurvatureEstimate:
         self.has_residuals = self._loss._facts.target.is_number
         self.whitening = initial_whitening(problem.design, allocator)
         self.prior = Prior(problem, self.whitening)
-        self.residual_scale, self.has_hessian = TUNING.initial_residual, False
+        self._target_spread, self.has_hessian = problem.target_spread, False
+        self.residual_scale = TUNING.initial_residual * problem.target_spread
         margins, shares = self._loss.outputs, problem.class_shares
         unclipped = np.full(margins, 1.0 if self.has_residuals else 0.25)
         if shares is not None:
@@ -127,6 +129,13 @@ class CurvatureEstimate:
         power = TUNING.residual_power if loss is self._loss else 0.5
         found = power_mean_of(with_falling_tail(counts, noise_std), edges, power)
         if found is not None:
+            if loss is self._loss:
+                # Clipping at the size of most residuals would fit the median of a skewed target.
+                # By the triangle inequality, their root mean square is at least this.
+                variance = self.whitening.margin_variance(self.whitening.coordinates(weights))
+                if loss._facts.derivative is Derivative.EXPONENTIAL:
+                    variance = math.expm1(min(variance, 100))
+                found = max(found, self._target_spread - math.sqrt(variance))
             weight = 1 / (1 + (noise_std / 0.1) ** 2)
             self.residual_scale = min(max(scale * (found / scale) ** weight, 1e-6), 1e6)
 

@@ -51,6 +51,8 @@ class NewtonIteration:
             else:
                 # A gradient from beyond the estimate moves the average's point toward it.
                 factor = max(TUNING.extrapolation / mean.last_weight, 1.0)
+                # Correlations that no Hessian has shown would make a longer step diverge.
+                factor = factor if curvature.has_hessian else 1.0
                 factor, centre = min(factor, TUNING.max_extrapolation), mean.sample.point
                 point = iterate = centre + factor * (self._estimate - centre)
                 feedback = factor * mean.last_weight

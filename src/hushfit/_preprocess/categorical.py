@@ -1,0 +1,199 @@
+"""Learn what each text column holds, and the levels of those that hold categories."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
+from hushfit._core.mechanisms.additive import Noisy
+from hushfit._core.queries import NewLevels, TypeCounts
+from hushfit._preprocess.tuning import TUNING
+from hushfit._schema.columns import Boolean, Categorical, Column, Date, Label, Numeric
+from hushfit._schema.text import CellType, normalize_name
+from hushfit._utils.arrays import Floats
+from hushfit._utils.limits import MAX_LEVELS
+from hushfit.exceptions import InputError
+
+_MOST_TRUTHS = 0.8  # of a column's cells are yes or no, for it to be a boolean
+_NUMBERS = [CellType.NUMBER, CellType.NUMBER_POINT, CellType.NUMBER_COMMA, CellType.NUMBER_EITHER]
+_DATES = [CellType.DATE, CellType.DATE_DAY_FIRST, CellType.DATE_MONTH_FIRST, CellType.DATE_EITHER]
+
+
+@dataclasses.dataclass
+class LevelShares:
+    """The noisy share of the rows that each level found so far holds, and that of empty cells."""
+
+    levels: dict[Label, float] = dataclasses.field(default_factory=dict)
+    empty: float = 0.0
+
+    def add(self, found: list[tuple[Label, float]], total: float) -> None:
+        """Spellings that differ only in case become one level, under the commonest."""
+        spellings = {normalize_name(str(level)): level for level in self.levels}
+        for value, count in found:
+            level = spellings.setdefault(normalize_name(str(value)), value)
+            if level in self.levels or len(self.levels) < MAX_LEVELS:
+                self.levels[level] = self.levels.get(level, 0.0) + count / total
+
+    @property
+    def unexplained(self) -> float:
+        return max(0.0, 1 - sum(self.levels.values()) - self.empty)
+
+    def ordered(self) -> tuple[Label, ...]:
+        return in_order(self.levels)
+
+
+def in_order(levels: Mapping[Label, float]) -> tuple[Label, ...]:
+    return tuple(
+        sorted(
+            levels, key=lambda v: (1, 0, normalize_name(v)) if isinstance(v, str) else (0, v, "")
+        )
+    )
+
+
+class Types(NamedTuple):
+    """The columns' types, and what their release showed besides: the commonest levels of each
+    category, and each boolean's counts of empty, false and true cells.
+    """
+
+    columns: dict[int, Column]
+    levels: dict[int, LevelShares]
+    truths: dict[int, Noisy]
+
+
+def learn_types(
+    allocator: BudgetAllocator, columns: Mapping[int, Column | None], rule: AllocationRule
+) -> Types:
+    """Settle each column's type, or only its decimal mark or date order where the type is given."""
+    indices, types = list(columns), Types({}, {}, {})
+    if not indices:
+        return types
+    survey = allocator.discover(TypeCounts(indices), rule, len(indices), "column types and levels")
+    noise_std = survey.bins.deviation
+    for index, forms, named in zip(indices, survey.bins.value, survey.named, strict=True):
+        column = columns[index] or _type_of(allocator, index, forms, noise_std, named)
+        if isinstance(column, Numeric) and column.decimal is None:
+            column = replace(column, decimal=_decimal_mark(allocator, index, forms, noise_std))
+        elif isinstance(column, Date) and column.day_first is None:
+            column = replace(column, day_first=_day_first(allocator, index, forms, noise_std))
+        elif isinstance(column, Boolean):
+            types.truths[index] = Noisy(
+                forms[[CellType.MISSING, CellType.FALSE, CellType.TRUE]], noise_std
+            )
+        elif isinstance(column, Categorical):
+            types.levels[index] = found = LevelShares()
+            found.add(named, allocator.rows)
+            if forms[CellType.MISSING] > TUNING.evident * noise_std:
+                found.empty = forms[CellType.MISSING] / allocator.rows
+        types.columns[index] = column
+    return types
+
+
+def _type_of(
+    allocator: BudgetAllocator,
+    index: int,
+    forms: Floats,
+    noise_std: float,
+    named: list[tuple[Label, float]],
+) -> Column:
+    empty = forms[CellType.MISSING]
+    present = allocator.rows - empty * (empty > TUNING.evident * noise_std)
+    candidates: list[tuple[list[CellType], Column]] = [
+        (_NUMBERS, Numeric()),
+        (_DATES, Date()),
+        ([CellType.TRUE, CellType.FALSE], Boolean()),
+    ]
+    group, column = max(candidates, key=lambda candidate: forms[candidate[0]].sum())
+    count, noise = forms[group].sum(), noise_std * math.sqrt(len(group))
+    words = sum(count for _, count in named)
+    if isinstance(column, Boolean):
+        # Yes, no and a third answer are three levels.
+        fits = not named and count > _MOST_TRUTHS * present - TUNING.likely * noise
+    else:
+        fits = count > words and count > 0.5 * present - noise
+    if fits and count > TUNING.type_evidence * noise:
+        return column
+    # With no evidence either way, keep the one coefficient that a column of numbers would have.
+    unclear = not named and present < 2 * TUNING.type_evidence * noise
+    return Numeric() if unclear and allocator.header.kinds[index] == "untyped" else Categorical()
+
+
+def _evident(first: float, second: float, noise_std: float) -> bool | None:
+    """Whether the first count is the larger, or None if noise could explain the difference."""
+    is_sure = abs(first - second) > (1 + TUNING.sure) * noise_std
+    return bool(first > second) if is_sure else None
+
+
+def _decimal_mark(
+    allocator: BudgetAllocator, index: int, forms: Floats, noise_std: float
+) -> Literal[".", ","]:
+    dialect = allocator.header.dialect
+    point = _evident(forms[CellType.NUMBER_POINT], forms[CellType.NUMBER_COMMA], noise_std)
+    mark = dialect.decimal or (dialect.decimal_hint if point is None else "." if point else ",")
+    if mark is None and forms[CellType.NUMBER_EITHER] > TUNING.sure * noise_std:
+        raise InputError(
+            f"column {allocator.header.names[index]!r} holds numbers such as 1.234 or 1,234, "
+            "which can be read two ways; give the decimal mark with --decimal, or in the schema"
+        )
+    return mark or "."
+
+
+def _day_first(allocator: BudgetAllocator, index: int, forms: Floats, noise_std: float) -> bool:
+    day_first = allocator.header.dialect.day_first
+    if day_first is None:
+        day_first = _evident(
+            forms[CellType.DATE_DAY_FIRST], forms[CellType.DATE_MONTH_FIRST], noise_std
+        )
+    if day_first is None and forms[CellType.DATE_EITHER] > TUNING.sure * noise_std:
+        raise InputError(
+            f"column {allocator.header.names[index]!r} holds dates such as 01/02/2024, which can "
+            "be read two ways; give the order with --date-order, or day_first in the schema"
+        )
+    return bool(day_first)
+
+
+def learn_levels(
+    allocator: BudgetAllocator, shares: Mapping[int, LevelShares], uncounted: Sequence[int]
+) -> None:
+    """Count the columns that `learn_types` did not, and then look once for rarer levels.
+
+    Cells whose level is known are left out of that release, which lowers its threshold.
+    """
+    if not allocator.can_name_values:
+        return
+    _look_for_levels(allocator, {index: shares[index] for index in uncounted}, TUNING.types)
+    # A column that cannot hold another nameable level would only thin the votes of the others.
+    # Under little noise that costs less than misjudging a column by its noisy shares.
+    least = TUNING.unnamed_rows * allocator.noise_std(TUNING.levels, 1) / allocator.rows
+    least *= least > TUNING.least_unnamed_share
+    unfinished = {index: found for index, found in shares.items() if found.unexplained >= least}
+    _look_for_levels(allocator, unfinished, TUNING.levels)
+
+
+def _look_for_levels(
+    allocator: BudgetAllocator, shares: Mapping[int, LevelShares], rule: AllocationRule
+) -> None:
+    if not shares:
+        return
+    unexplained = np.array([found.unexplained for found in shares.values()])
+    crowd = min(len(shares), max(1.0, unexplained.sum()))
+    # Splitting one vote between a row's new values finds the most. Whole votes count them best.
+    is_noisy = allocator.noise_std(rule, crowd) > TUNING.shared_vote_noise * allocator.rows
+    query = NewLevels(
+        list(shares),
+        [found.ordered() for found in shares.values()],
+        [found.empty > 0 for found in shares.values()],
+        1.0 if is_noisy else crowd,
+    )
+    selected = allocator.discover(query, rule, crowd, "rarer levels")
+    for found, named, empty, own in zip(
+        shares.values(), selected.named, selected.bins.value, unexplained, strict=True
+    ):
+        # The mean vote of a new value, in a row that has on average so many others.
+        vote = min(1.0, math.sqrt(query.crowd / (1 + unexplained.sum() - own)))
+        found.add(named, allocator.rows * vote)
+        if empty > TUNING.evident * selected.bins.deviation:
+            found.empty += empty / (allocator.rows * vote)

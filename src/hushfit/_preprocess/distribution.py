@@ -1,0 +1,284 @@
+"""A column's distribution as noisy counts in bins, which are split until its spread is known.
+
+All of it is post-processing.
+"""
+
+import dataclasses
+import functools
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hushfit._preprocess.tuning import TUNING
+from hushfit._schema.columns import LARGEST_BOUND
+from hushfit._utils.arrays import Floats, Integers
+
+_FINEST = 1e-12  # of a number's size; float64 resolves little more
+_SMALLEST = 1e-300
+_POINTS = 8  # that stand for the rows of a bin
+_MOST_PIECES = 256
+
+
+def just_below(value: Any) -> Any:
+    """The edge that puts this value in the bin above it."""
+    return np.nextafter(value, -np.inf)
+
+
+def _root_mean_square(values: Floats, shares: Floats) -> float:
+    """Without overflow or underflow."""
+    values = np.where(shares > 0, values, 0.0)
+    largest = float(np.abs(values).max())
+    return largest and largest * math.sqrt(shares @ (values / largest) ** 2)
+
+
+def _moments(points: Floats, counts: Floats) -> tuple[float, float]:
+    """The mean and standard deviation of rows of points, each row with its count."""
+    shares = np.repeat(counts / counts.sum() / _POINTS, _POINTS)
+    # Taken round the commonest point, so that one value gets no spread from rounding.
+    origin = points.flat[shares.argmax()]
+    offsets = points.ravel() - origin
+    shift = shares @ offsets
+    return float(origin + shift), _root_mean_square(offsets - shift, shares)
+
+
+def _with_total(counts: Floats, total: float, noise_std: float) -> Floats:
+    """Non-negative counts with this positive total, from noisy ones.
+
+    They are lowered by a standard error at least, or empty bins would keep half of their noise.
+    """
+    descending = np.sort(counts)[::-1]
+    to_the_total = ((np.cumsum(descending) - total) / np.arange(1, len(counts) + 1)).max()
+    shift = max(to_the_total, min(noise_std, descending[0] - noise_std))
+    kept = np.maximum(counts - shift, 0)
+    return np.asarray(kept * (total / kept.sum()))
+
+
+class Body(NamedTuple):
+    """A column without its outliers: the bins from `first` to `last`, winsorised to `lower` and
+    `upper`. `least_spread` holds wherever in its bin each number lies.
+    """
+
+    first: int
+    last: int
+    lower: float
+    upper: float
+    mean: float
+    spread: float
+    least_spread: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Distribution:
+    """Bin k is (`edges[k]`, `edges[k + 1]`] and holds `counts[k]` rows, give or take `errors[k]`.
+
+    A bin that is taken for empty has the count zero and an infinite error.
+    """
+
+    edges: Floats
+    counts: Floats
+    errors: Floats
+
+    @classmethod
+    def of(cls, edges: Floats, counts: Floats, errors: Floats) -> Self:
+        """Merges each run of empty bins, and drops the runs at the ends."""
+        occupied = counts > 0
+        beside = np.flatnonzero(np.append(occupied, False) | np.append(False, occupied))
+        bins = beside[:-1]
+        return cls(edges[beside], counts[bins], np.where(occupied[bins], errors[bins], np.inf))
+
+    @classmethod
+    def guessed(cls, edges: list[float], counts: list[float]) -> Self:
+        """Just firm enough to be taken as likely until counts say otherwise."""
+        sizes = np.array(counts, np.float64)
+        return cls.of(np.array(edges), sizes, sizes / (1 + TUNING.likely))
+
+    @functools.cached_property
+    def total(self) -> float:
+        return float(self.counts.sum())
+
+    @functools.cached_property
+    def widths(self) -> Floats:
+        """Zero for a bin that is as good as one value."""
+        widths = np.diff(self.edges)
+        is_wide = widths > np.maximum(_FINEST * np.abs(self.edges[1:]), _SMALLEST)
+        return np.where(is_wide, widths, 0.0)
+
+    def _inside(self, bins: Integers, steps: Floats) -> Floats:
+        """So far through these bins: on a log scale, except in a bin that reaches zero."""
+        lower, upper = self.edges[bins], self.edges[bins + 1]
+        with np.errstate(all="ignore"):
+            logarithmic = lower * np.expm1(steps * np.log1p((upper - lower) / lower))
+        is_usable = ((lower > _SMALLEST) | (upper < -_SMALLEST)) & np.isfinite(logarithmic)
+        return np.asarray(lower + np.where(is_usable, logarithmic, steps * (upper - lower)))
+
+    @functools.cached_property
+    def points(self) -> Floats:
+        """For each bin, a row of values that stand for equal parts of its count."""
+        bins = np.arange(len(self.counts))[:, np.newaxis]
+        inside = self._inside(bins, (np.arange(_POINTS) + 0.5) / _POINTS)
+        return np.where(self.widths[bins] > 0, inside, self.edges[bins + 1])
+
+    def moments(self, lower: float, upper: float) -> tuple[float, float]:
+        """The mean and standard deviation of the numbers, once clamped."""
+        return _moments(np.clip(self.points, lower, upper), self.counts)
+
+    def count_in(self, bins: slice | Integers) -> tuple[float, float]:
+        """With its standard error."""
+        counts = self.counts[bins]
+        return float(counts.sum()), float(np.linalg.norm(self.errors[bins][counts > 0]))
+
+    @functools.cached_property
+    def body(self) -> Body:
+        """Noise may have made up the outermost counts, which would rule the variance, so each tail
+        is winsorised by as many rows as noise can feign. That vanishes with the noise.
+        """
+        first, last = ends = self._without_outliers()
+        counts, points = self.counts[first : last + 1], self.points[first : last + 1]
+        shares = counts / counts.sum()
+        feigned = TUNING.evident * self.errors[ends] / counts.sum() * (self.widths[ends] > 0)
+        below, above = np.clip(feigned, _FINEST, TUNING.most_winsorised)
+        ranks = np.cumsum(np.repeat(shares / _POINTS, _POINTS))
+        places = np.searchsorted(ranks, [below, 0.5, 1 - above])
+        lower, _, upper = points.flat[places].tolist()
+        low, middle, high = first + places // _POINTS
+        bins = np.clip(np.arange(first, last + 1), low, high)
+        from_the_median = np.maximum(
+            self.edges[bins] - self.edges[middle + 1], self.edges[middle] - self.edges[bins + 1]
+        )
+        least = _root_mean_square(np.maximum(from_the_median, 0), shares)
+        moments = _moments(np.clip(points, lower, upper), counts)
+        return Body(first, last, lower, upper, *moments, least)
+
+    @property
+    def is_one_value(self) -> bool:
+        """As far as the counts can tell."""
+        return (
+            not self.body.least_spread and self.counts.max() > (1 - TUNING.heavy_bin) * self.total
+        )
+
+    def _without_outliers(self) -> list[int]:
+        """The first and last bins of all but the outliers.
+
+        From the middle outward, a gap of many standard deviations ends the body, unless what lies
+        beyond is evidently there, and is much of the column or most of what varies in it.
+        """
+        occupied = np.flatnonzero(self.counts)
+        ranks = np.cumsum(self.counts[occupied]) / self.total
+        left, right = np.searchsorted(ranks, [1 / 3, 2 / 3]).tolist()
+        while right - left + 1 < len(occupied):
+            inner = occupied[left : right + 1]
+            counts = self.counts[inner]
+            gap = TUNING.outlier_gap * _moments(self.points[inner], counts)[1]
+            most = min(counts.sum() - counts.max(), TUNING.most_outliers * self.total)
+            down = self._joining(occupied[left::-1], gap, most)
+            up = self._joining(occupied[right:], gap, most)
+            if not down + up:
+                break
+            left, right = left - down, right + up
+        return [int(occupied[left]), int(occupied[right])]
+
+    def _joining(self, outward: Integers, gap: float, most: float) -> int:
+        """How many of the bins after the first, which is in the body, belong to it too."""
+        inner, outer = outward[:-1], outward[1:]
+        gaps = self.edges[np.maximum(inner, outer)] - self.edges[np.minimum(inner, outer) + 1]
+        apart = np.flatnonzero(gaps > gap)
+        if not apart.size or apart[0]:
+            return int(apart[0]) if apart.size else len(outer)
+        count, error = self.count_in(outer)
+        # A bin of one value is a 0 or 1 that was expected, or came of splitting a bin with rows.
+        needed = TUNING.evident if self.widths[outer].any() else TUNING.likely
+        return int(count > max(most, needed * error))
+
+    def clamped(self, lower: float, upper: float) -> Self:
+        """The distribution of the numbers once clamped."""
+        if self.edges[0] >= just_below(lower) and self.edges[-1] <= upper:
+            return self
+        tops = np.clip(self.edges[1:], lower, upper)
+        bottoms = np.clip(self.edges[:-1], just_below(lower), just_below(upper))
+        edges = np.union1d(bottoms, tops)
+        bins = np.searchsorted(edges, tops) - 1
+        variances = np.bincount(bins, np.where(self.counts > 0, self.errors**2, 0.0))
+        counts = np.bincount(bins, self.counts).astype(np.float64)
+        return self.of(edges, counts, np.sqrt(variances))
+
+    def pieces(self, noise_std: float) -> Integers:
+        """Into how many to split each bin, for a release with this noise.
+
+        A bin is split while its width leaves the spread in doubt: into more pieces the further its
+        count stands out of the noise. One with much of the column is split in any case.
+        """
+        body, shares = self.body, self.counts / self.total
+        tolerance = max(TUNING.tolerance_per_noise * noise_std / self.total, TUNING.least_tolerance)
+        doubts = np.sqrt(shares) * self.widths
+        doubts[: body.first] = doubts[body.last + 1 :] = 0.0
+        with np.errstate(all="ignore"):
+            excess = doubts / (tolerance * body.least_spread)
+            scores = self.counts / noise_std
+            pieces = np.fmin(np.minimum(np.sqrt(scores), scores / TUNING.evident), 2 * excess)
+        pieces = np.maximum(pieces, np.where(shares > TUNING.heavy_bin, TUNING.pieces * shares, 1))
+        return np.where(excess > 1, np.minimum(pieces, _MOST_PIECES), 1).astype(np.int64)
+
+
+@dataclasses.dataclass(frozen=True)
+class Split:
+    """The bins of a distribution, each in so many `pieces`, for the next release to count."""
+
+    known: Distribution
+    pieces: Integers
+
+    @classmethod
+    def of(cls, known: Distribution, pieces: Integers, lower: float, upper: float) -> Self:
+        """With an empty bin beside each end of the body, if that is within these bounds.
+
+        It catches what lies just beyond, which must not be lost, nor taken to fill a wide gap.
+        """
+        first, last = known.body.first, known.body.last
+        start, end = known.edges[[first, last + 1]]
+        low, high = np.clip([2 * start - end, 2 * end - start], -LARGEST_BOUND, LARGEST_BOUND)
+        places, edges = [], []
+        if lower < low < start and (first == 0 or known.edges[first - 1] < low):
+            places, edges = [first], [low]
+        if end < high < upper and (last + 2 == len(known.edges) or high < known.edges[last + 2]):
+            places, edges = [*places, last + 1], [*edges, high]
+        at = np.array(places, np.int64)
+        wider = Distribution(
+            np.sort(np.append(known.edges, edges)),
+            np.insert(known.counts, at, 0.0),
+            np.insert(known.errors, at, np.inf),
+        )
+        return cls(wider, np.insert(pieces, at, 1))
+
+    def beyond(self, counts: Floats) -> float:
+        """Of a release, the count outside all the bins that were known to hold rows."""
+        return float(counts[[0, -1]] @ (self.known.counts[[0, -1]] == 0))
+
+    @functools.cached_property
+    def _starts(self) -> Integers:
+        return np.cumsum(self.pieces) - self.pieces
+
+    @functools.cached_property
+    def edges(self) -> Floats:
+        bins = np.repeat(np.arange(len(self.pieces)), self.pieces)
+        steps = (np.arange(len(bins)) - self._starts[bins]) / self.pieces[bins]
+        return np.append(self.known._inside(bins, steps), self.known.edges[-1])
+
+    def counted(self, counts: Floats, noise_std: float) -> Distribution | None:
+        """Each bin's old and new counts are averaged, and then shared out between its pieces.
+
+        None if the numbers are not where they were thought to be.
+        """
+        known, pieces = self.known, self.pieces
+        new, old = 1 / (pieces * noise_std**2), known.errors**-2.0
+        errors = (new + old) ** -0.5
+        totals = (np.add.reduceat(counts, self._starts) * new + known.counts * old) / (new + old)
+        needed = np.where(known.counts > 0, TUNING.likely, TUNING.evident)
+        totals = np.where(totals > needed * errors, totals, 0.0)
+        if not totals.any() or 2 * self.beyond(totals) > totals.sum():
+            return None
+        found = np.repeat(totals, pieces)
+        for k in np.flatnonzero((pieces > 1) & (totals > 0)):
+            own = slice(self._starts[k], self._starts[k] + pieces[k])
+            found[own] = _with_total(counts[own], totals[k], noise_std)
+        errors = np.repeat(np.where(pieces > 1, noise_std, errors), pieces)
+        return Distribution.of(self.edges, found, errors)

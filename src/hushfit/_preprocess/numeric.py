@@ -1,0 +1,230 @@
+"""Learn the distributions of numbers, dates and booleans, at any magnitude.
+
+A first release counts each column by order of magnitude. Later ones split the bins that leave its
+spread in doubt, and count all its bins again, so that a tail that was once seen is never lost.
+"""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
+from hushfit._core.mechanisms.additive import Noisy
+from hushfit._core.queries import BinCounts, Magnitudes
+from hushfit._core.queries.histograms import MISSING_BIN
+from hushfit._preprocess.distribution import Distribution, Split, just_below
+from hushfit._preprocess.magnitudes import distribution_of, share_one_unit
+from hushfit._preprocess.tuning import TUNING
+from hushfit._schema.columns import Boolean, Numeric, NumericColumn
+from hushfit._schema.layout import ParseOptions, reading_of
+
+_MOST_ROUNDS = 16  # eight pieces a round reach the precision of a float in fewer
+_TRUTH_EDGES = [just_below(0.0), 0.0, just_below(1.0), 1.0]
+
+
+@dataclasses.dataclass
+class Average:
+    """The inverse-variance average of some releases of the same counts."""
+
+    value: Any = 0.0
+    std_error: float = math.inf
+
+    def add(self, value: Any, noise_std: float) -> None:
+        weight = 1 / (1 + (noise_std / self.std_error) ** 2)
+        self.value = self.value + (value - self.value) * weight
+        self.std_error = noise_std * math.sqrt(weight)
+
+    def above(self, std_errors: float) -> float:
+        """The count if it is so far above zero, or else zero."""
+        return float(self.value) if self.value > std_errors * self.std_error else 0.0
+
+    @property
+    def is_counted(self) -> bool:
+        return self.std_error < math.inf
+
+
+def bounds_of(column: NumericColumn) -> tuple[float, float]:
+    """Infinite where there is none."""
+    if isinstance(column, Boolean):
+        return 0.0, 1.0
+    lower: Any = -math.inf if column.lower is None else column.lower
+    upper: Any = math.inf if column.upper is None else column.upper
+    return lower, upper
+
+
+@dataclasses.dataclass(eq=False)
+class Estimate:
+    """What is known so far of one column or, if `pooled`, of several that are counted together."""
+
+    readings: list[ParseOptions]
+    declared: NumericColumn
+    pooled: bool = False
+    distribution: Distribution | None = None
+    magnitudes: Average = dataclasses.field(default_factory=Average)
+    empty: Average = dataclasses.field(default_factory=Average)  # the cells with no number
+    overflows: bool = False  # whether the last release saw rows beyond all the known bins
+
+    @property
+    def is_bounded(self) -> bool:
+        return all(map(math.isfinite, bounds_of(self.declared)))
+
+    @property
+    def needs_moments(self) -> bool:
+        return self.declared.mean is None or getattr(self.declared, "spread", 1.0) is None
+
+    def adopt(self, found: Distribution | None) -> None:
+        self.distribution = found and found.clamped(*bounds_of(self.declared))
+
+
+def learn_target(allocator: BudgetAllocator, index: int, column: NumericColumn) -> Estimate:
+    estimate = Estimate([reading_of(index, column)], column)
+    if estimate.needs_moments:
+        rules = TUNING.target_counts, TUNING.target_counts_again, TUNING.target_bins
+        _Learner(allocator, "the target").learn([estimate], *rules)
+    return estimate
+
+
+def learn_features(
+    allocator: BudgetAllocator, columns: Mapping[int, NumericColumn], truths: Mapping[int, Noisy]
+) -> dict[int, Estimate]:
+    """`truths` are the counts of empty, false and true cells that are released already."""
+    estimates = {k: Estimate([reading_of(k, column)], column) for k, column in columns.items()}
+    for index, ((empty, false, true), noise_std) in truths.items():
+        estimates[index].empty.add(empty, noise_std)
+        if max(false, true) > 0:
+            counts, errors = np.array([false, 0, true]), np.full(3, noise_std)
+            estimates[index].adopt(Distribution.of(np.array(_TRUTH_EDGES), counts.clip(0), errors))
+    unknown = {
+        index: estimate
+        for index, estimate in estimates.items()
+        if index not in truths and (estimate.needs_moments or not estimate.is_bounded)
+    }
+    if pooled := _pool(allocator, list(unknown.values())):
+        for reading in pooled.readings:
+            estimates[reading.column] = pooled
+            del unknown[reading.column]
+    if not allocator.header.sparse:
+        rules = TUNING.magnitudes, TUNING.magnitudes_again, TUNING.bins
+        _Learner(allocator, "columns").learn(list(unknown.values()), *rules)
+    return estimates
+
+
+def _pool(allocator: BudgetAllocator, estimates: list[Estimate]) -> Estimate | None:
+    """One scale for many columns: for a sparse matrix, or where it is all that can be afforded."""
+    estimates = [e for e in estimates if not isinstance(e.declared, Boolean)]
+    if len({bounds_of(e.declared) for e in estimates if e.is_bounded}) > 1:
+        # Bounds that differ tell more of their own columns than all columns together would.
+        estimates = [e for e in estimates if not e.is_bounded]
+    if not estimates:
+        return None
+    noise = allocator.noise_std(TUNING.magnitudes, len(estimates)) / allocator.rows
+    is_wide = len(estimates) >= TUNING.fewest_pooled and noise > TUNING.pooling_noise
+    if not (is_wide or allocator.header.sparse):
+        return None
+    pooled = Estimate([e.readings[0] for e in estimates], Numeric(), pooled=True)
+    learner = _Learner(allocator, "all columns together")
+    learner.count_magnitudes([pooled], TUNING.pooled)
+    is_forced = allocator.header.sparse or noise > TUNING.forced_pooling_noise
+    if not (is_forced or (pooled.distribution and share_one_unit(pooled.distribution))):
+        return None
+    learner.refine(learner.count_bins([pooled], TUNING.pooled))
+    return pooled
+
+
+@dataclasses.dataclass(frozen=True)
+class _Learner:
+    """Makes one release at a time for some columns, which the receipt calls `subject`."""
+
+    allocator: BudgetAllocator
+    subject: str
+
+    def learn(
+        self,
+        estimates: list[Estimate],
+        magnitudes: AllocationRule,
+        again: AllocationRule,
+        bins: AllocationRule,
+    ) -> None:
+        rows = self.allocator.rows
+        for estimate in estimates:
+            lower, upper = bounds_of(estimate.declared)
+            if isinstance(estimate.declared, Boolean):
+                estimate.adopt(Distribution.guessed(_TRUTH_EDGES, [rows / 2, 0, rows / 2]))
+            elif estimate.is_bounded:
+                estimate.adopt(Distribution.guessed([just_below(lower), upper], [rows]))
+        self.count_magnitudes([e for e in estimates if not e.is_bounded], magnitudes)
+        counted = self.count_bins(estimates, bins)
+        self.count_magnitudes([e for e in counted if _has_loose_bounds(e)], magnitudes)
+        lost = [e for e in estimates if e.magnitudes.is_counted and self._is_lost(e)]
+        # A second release is worth its share only if it has less noise than the first.
+        if lost and self.allocator.noise_std(again, len(lost)) < lost[0].magnitudes.std_error:
+            self.count_magnitudes(lost, again)
+            counted += [e for e in lost if e not in counted]
+        self.refine(counted)
+
+    def _present(self, estimate: Estimate) -> float:
+        return self.allocator.rows - estimate.empty.above(TUNING.likely)
+
+    def _is_lost(self, estimate: Estimate) -> bool:
+        """Whether rows were not found, or all that surely were hold zero or one."""
+        found, sure = estimate.distribution, TUNING.sure * estimate.magnitudes.std_error
+        if found is None or estimate.overflows or 2 * found.total < self._present(estimate):
+            return True
+        return not found.widths[found.counts.argmax()] and found.total - found.counts.max() < sure
+
+    def refine(self, estimates: list[Estimate]) -> None:
+        spent = 0.0
+        for _ in range(_MOST_ROUNDS):
+            estimates = self.count_bins(estimates, TUNING.more_bins)
+            if not estimates:
+                return
+            spent += self.allocator.share(TUNING.more_bins, len(estimates))
+            if spent > TUNING.most_for_more_bins:
+                return
+
+    def count_magnitudes(self, estimates: Sequence[Estimate], rule: AllocationRule) -> None:
+        if not estimates:
+            return
+        allocator, readings = self.allocator, [reading for e in estimates for reading in e.readings]
+        query = Magnitudes(readings, estimates[0].pooled)
+        noisy = allocator.ask(query, rule, len(estimates), f"sizes of {self.subject}")
+        for estimate, counts in zip(estimates, noisy.value, strict=True):
+            estimate.empty.add(counts[MISSING_BIN], noisy.deviation)
+            estimate.magnitudes.add(counts, noisy.deviation)
+            seen = estimate.magnitudes.value, estimate.magnitudes.std_error, self._present(estimate)
+            found = distribution_of(*seen, laplace=allocator.is_pure)
+            estimate.adopt(found or estimate.distribution)
+
+    def count_bins(self, estimates: Sequence[Estimate], rule: AllocationRule) -> list[Estimate]:
+        """Of those columns that have a bin to split or were never counted, which it returns."""
+        noise_std = self.allocator.noise_std(rule, max(1, len(estimates)))
+        splits: dict[Estimate, Split] = {}
+        for estimate in estimates:
+            if known := estimate.distribution:
+                pieces = known.pieces(noise_std)
+                if pieces.max() > 1 or not estimate.empty.is_counted:
+                    splits[estimate] = Split.of(known, pieces, *bounds_of(estimate.declared))
+        if not splits:
+            return []
+        readings = [reading for estimate in splits for reading in estimate.readings]
+        query = BinCounts(readings, estimates[0].pooled, [s.edges[1:-1] for s in splits.values()])
+        noisy = self.allocator.ask(query, rule, len(splits), f"mean and spread of {self.subject}")
+        histograms = np.split(noisy.value, query.starts[1:-1])
+        for (estimate, split), counts in zip(splits.items(), histograms, strict=True):
+            estimate.empty.add(counts[MISSING_BIN], noisy.deviation)
+            estimate.adopt(split.counted(counts[1:], noisy.deviation))
+            estimate.overflows = split.beyond(counts[1:]) > TUNING.sure * noisy.deviation
+        return list(splits)
+
+
+def _has_loose_bounds(estimate: Estimate) -> bool:
+    """Whether the numbers hide near zero within declared bounds, where splitting is slow."""
+    found = estimate.distribution
+    if isinstance(estimate.declared, Boolean) or not (found and estimate.is_bounded):
+        return False
+    commonest = found.counts.argmax()
+    near_zero = np.abs(found.edges[commonest : commonest + 2]).min() <= found.widths[commonest]
+    return bool(near_zero) and not found.body.least_spread

@@ -1,0 +1,137 @@
+"""From a column's noisy distribution to its bounds, mean and spread. This is post-processing.
+
+The mean and spread are those of the column as it will be clamped, tails included. So a bound lies
+many spreads out only if few rows are there, and no cell is far longer than a solver expects.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from hushfit._preprocess.distribution import Distribution
+from hushfit._preprocess.numeric import Estimate, bounds_of
+from hushfit._preprocess.tuning import TUNING
+from hushfit._schema.columns import LARGEST_BOUND, Boolean, Date, Numeric, NumericColumn
+from hushfit._schema.layout import Scale
+
+
+class Outliers(NamedTuple):
+    """The noisy counts of rows that lie far below and far above the rest, or zero."""
+
+    below: float
+    above: float
+
+
+def outliers_of(found: Distribution | None, evidence: float) -> Outliers:
+    if found is None:
+        return Outliers(0.0, 0.0)
+    sides = (
+        found.count_in(slice(found.body.first)),
+        found.count_in(slice(found.body.last + 1, None)),
+    )
+    return Outliers(*(count * (count > evidence * error) for count, error in sides))
+
+
+def _rounded(value: float, spread: float) -> float:
+    """To the digits that matter beside the spread."""
+    return round(float(value), 2 - math.floor(math.log10(spread))) if spread else float(value)
+
+
+def _noise_of(found: Distribution) -> float:
+    return float(found.errors.min()) / found.total
+
+
+def _learned_scale(found: Distribution | None, lower: float, upper: float) -> Scale:
+    """Within the declared bounds. The spread is zero where no two values were told apart."""
+    if found is None:
+        middle = (lower + upper) / 2 if math.isfinite(upper - lower) else 0.0
+        value = min(max(middle, lower), upper)
+        return Scale(value, value, value, 0.0)
+    body, outliers = found.body, outliers_of(found, TUNING.evident)
+    if found.is_one_value:
+        value = min(max(_rounded(body.mean, 1000 * body.spread), body.lower), body.upper)
+        return Scale(value, value, value, 0.0)
+    reach = body.spread * np.clip(TUNING.reach / math.sqrt(_noise_of(found)), *TUNING.reach_range)
+    low, high = min(body.lower, body.mean - reach), max(body.upper, body.mean + reach)
+    # A declared bound says that what lies within it is no outlier.
+    low = max(found.edges[0] if outliers.below and lower > -math.inf else low, lower)
+    high = min(found.edges[-1] if outliers.above and upper < math.inf else high, upper)
+    mean, spread = found.moments(low, high)
+    return Scale(*(_rounded(figure, spread) for figure in (low, high, mean, spread)))
+
+
+def _is_missing(declared: NumericColumn, estimate: Estimate) -> bool:
+    return estimate.empty.above(TUNING.sure) > 0 if declared.missing is None else declared.missing
+
+
+def _with_share(declared: Boolean, estimate: Estimate) -> Boolean:
+    share = 0.5
+    if found := estimate.distribution:
+        # Kept off zero and one by part of the noise, since the spread follows from it.
+        doubt = _noise_of(found) / 4
+        share = round((found.moments(0, 1)[0] + doubt) / (1 + 2 * doubt), 4)
+    mean = share if declared.mean is None else declared.mean
+    return Boolean(mean, _is_missing(declared, estimate))
+
+
+def _with_moments(declared: Numeric | Date, estimate: Estimate, scale: Scale) -> Numeric | Date:
+    lower, upper = bounds_of(declared)
+    mean = min(max(scale.mean, lower), upper) if declared.mean is None else declared.mean
+    spread = declared.spread or scale.spread
+    if not spread:
+        spread = (upper - lower) / 2 if math.isfinite(upper - lower) else abs(scale.mean) / 1000
+    return replace(
+        declared, mean=mean, spread=spread or 1.0, missing=_is_missing(declared, estimate)
+    )
+
+
+def completed_target(declared: NumericColumn, estimate: Estimate) -> NumericColumn:
+    """A target gets a bound only against outliers, since clipping bounds what any row can do."""
+    if isinstance(declared, Boolean):
+        return _with_share(declared, estimate)
+    scale = _learned_scale(estimate.distribution, *bounds_of(declared))
+    column, outliers = (
+        _with_moments(declared, estimate, scale),
+        outliers_of(estimate.distribution, TUNING.evident),
+    )
+    if outliers.below and declared.lower is None:
+        column = replace(column, lower=min(scale.lower, column.mean))  # type: ignore[type-var]
+    if outliers.above and declared.upper is None:
+        column = replace(column, upper=max(scale.upper, column.mean))  # type: ignore[type-var]
+    return column
+
+
+def completed(
+    declared: NumericColumn, estimate: Estimate, *, sparse: bool = False
+) -> NumericColumn:
+    """The declared description of a feature, with what it leaves out filled in."""
+    found, (lower, upper) = estimate.distribution, bounds_of(declared)
+    if isinstance(declared, Boolean):
+        if not (found and _is_surely_constant(found) and declared.mean is None):
+            return _with_share(declared, estimate)
+        # A boolean has no bounds by which to say that it gets no coefficient.
+        value = found.body.mean
+        return Numeric(value, value, value, 1.0, _is_missing(declared, estimate))
+    scale = _learned_scale(found, lower, upper)
+    if sparse:
+        # Only stored entries were counted, and centring would fill in the others.
+        scale = scale.uncentred()
+    column = _with_moments(declared, estimate, scale)
+    mean: float = column.mean  # type: ignore[assignment]
+    spread: float = column.spread  # type: ignore[assignment]
+    low, high = min(scale.lower, mean), max(scale.upper, mean)
+    if declared.spread is not None and not scale.spread:
+        low, high = (mean + side * TUNING.reach_range[1] * spread for side in (-1, 1))
+    loosest = math.inf if declared.spread else TUNING.loosest_bound * spread
+    return replace(
+        column,
+        lower=lower if mean - lower < loosest else max(low, -LARGEST_BOUND),
+        upper=upper if upper - mean < loosest else min(high, LARGEST_BOUND),
+    )
+
+
+def _is_surely_constant(found: Distribution) -> bool:
+    """Whether a second value would have been seen in as many rows as are worth a warning."""
+    return found.is_one_value and TUNING.sure * _noise_of(found) < TUNING.many
