@@ -171,24 +171,26 @@ class Distribution:
             counts = self.counts[inner]
             gap = TUNING.outlier_gap * _moments(self.points[inner], counts)[1]
             most = min(counts.sum() - counts.max(), TUNING.most_outliers * self.total)
-            down = self._joining(occupied[left::-1], gap, most)
-            up = self._joining(occupied[right:], gap, most)
+            sides = occupied[left::-1], occupied[right:]
+            down, up = (self._near(side, gap) for side in sides)
+            if not down + up:
+                down, up = (self._is_no_outlier(side[1:], most) for side in sides)
             if not down + up:
                 break
             left, right = left - down, right + up
         return [int(occupied[left]), int(occupied[right])]
 
-    def _joining(self, outward: Integers, gap: float, most: float) -> int:
-        """How many of the bins after the first, which is in the body, belong to it too."""
+    def _near(self, outward: Integers, gap: float) -> int:
+        """How many bins follow the first before such a gap."""
         inner, outer = outward[:-1], outward[1:]
         gaps = self.edges[np.maximum(inner, outer)] - self.edges[np.minimum(inner, outer) + 1]
-        apart = np.flatnonzero(gaps > gap)
-        if not apart.size or apart[0]:
-            return int(apart[0]) if apart.size else len(outer)
-        count, error = self.count_in(outer)
+        return int(np.argmax(np.append(gaps > gap, True)))
+
+    def _is_no_outlier(self, bins: Integers, most: float) -> bool:
+        count, error = self.count_in(bins)
         # A bin of one value is a 0 or 1 that was expected, or came of splitting a bin with rows.
-        needed = TUNING.evident if self.widths[outer].any() else TUNING.likely
-        return int(count > max(most, needed * error))
+        needed = TUNING.evident if self.widths[bins].any() else TUNING.likely
+        return bool(count > max(most, needed * error))
 
     def clamped(self, lower: float, upper: float) -> Self:
         """The distribution of the numbers once clamped."""
@@ -214,6 +216,8 @@ class Distribution:
         doubts[: body.first] = doubts[body.last + 1 :] = 0.0
         with np.errstate(all="ignore"):
             excess = doubts / (tolerance * body.least_spread)
+            # Far values are outliers or not by whether the commonest bin is a single value.
+            excess[(shares > 1 - TUNING.heavy_bin) & (self.widths > 0)] = np.inf
             scores = self.counts / noise_std
             pieces = np.fmin(np.minimum(np.sqrt(scores), scores / TUNING.evident), 2 * excess)
         pieces = np.maximum(pieces, np.where(shares > TUNING.heavy_bin, TUNING.pieces * shares, 1))
