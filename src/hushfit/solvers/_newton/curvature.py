@@ -41,8 +41,11 @@ class CurvatureEstimate:
         self.has_residuals = self._loss._facts.target.is_number
         self.whitening = initial_whitening(problem.design, allocator)
         self.prior = Prior(problem, self.whitening)
-        self._target_spread, self.has_hessian = problem.target_spread, False
-        self.residual_scale = TUNING.initial_residual * problem.target_spread
+        # Without an intercept a log link's target is not scaled, nor like its derivatives.
+        is_log = self._loss._facts.derivative is Derivative.EXPONENTIAL
+        is_unscaled = is_log and problem.design.intercept is None
+        self._target_spread, self.has_hessian = problem.target_spread * (not is_unscaled), False
+        self.residual_scale = TUNING.initial_residual * (self._target_spread or 1.0)
         margins, shares = self._loss.outputs, problem.class_shares
         unclipped = np.full(margins, 1.0 if self.has_residuals else 0.25)
         if shares is not None:
@@ -129,7 +132,7 @@ class CurvatureEstimate:
         power = TUNING.residual_power if loss is self._loss else 0.5
         found = power_mean_of(with_falling_tail(counts, noise_std), edges, power)
         if found is not None:
-            if loss is self._loss:
+            if loss is self._loss and self._target_spread:
                 # Clipping at the size of most residuals would fit the median of a skewed target.
                 # By the triangle inequality, their root mean square is at least this.
                 variance = self.whitening.margin_variance(self.whitening.coordinates(weights))
