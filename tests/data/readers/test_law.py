@@ -33,7 +33,7 @@ from hushfit._cli import fit
 from hushfit._cli.reading import saved_table
 from hushfit._data.readers import base as table_module
 from hushfit._data.readers import byte_source, delimited, json_lines
-from hushfit._data.sources import training_table
+from hushfit._data.sources import read_table, training_table
 from hushfit._data.table.identifiers import identities
 from hushfit._schema.layout import ParseOptions
 from hushfit.exceptions import InputError
@@ -329,6 +329,12 @@ def test_parts_whose_types_cannot_be_joined_are_refused_whatever_their_rows(tmp_
     pq.write_table(pa.table({"y": pa.array([1] * rows, pa.int64())}), tmp_path / "b.parquet")
     with pytest.raises(InputError, match="differ in type"):
         training_table(tmp_path)
+
+
+def test_a_dropped_parquet_column_may_be_of_a_type_that_allows_no_null(tmp_path):
+    nested = pa.array([{"a": 1}], pa.struct([pa.field("a", pa.int8(), nullable=False)]))
+    pq.write_table(pa.table({"y": [1], "nested": nested}), tmp_path / "a.parquet")
+    assert training_table(read_table(tmp_path, drop="nested")).header.names == ("y",)
 
 
 @pytest.mark.parametrize("levels", [128, 129])

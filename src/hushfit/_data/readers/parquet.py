@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -53,8 +54,9 @@ class ParquetTable(TableFile):
         try:
             merged = pa.unify_schemas(schemas, promote_options="permissive")
             # Arrow proposes some casts that it cannot make, which fail only where there is a row.
-            for field in {field for schema in schemas for field in schema}:
-                pa.nulls(1, field.type).cast(merged.field(field.name).type, safe=False)
+            for field in itertools.chain.from_iterable(schemas):
+                if field.type != (wider := merged.field(field.name).type):
+                    pa.nulls(1, field.type).cast(wider, safe=False)
         except pa.ArrowException as error:
             raise InputError(
                 f"the files in {path} differ in type ({error}); rewrite them"
