@@ -26,7 +26,7 @@ FIT = "fit data.csv --target cost --epsilon 1 --seed 0 --ledger budget.db --out"
 EVALUATE = "evaluate m.json data.csv --epsilon 1 --seed 0 --ledger budget.db"
 ACCOUNT = "account gaussian --noise 2 --delta 1e-6 --plot"
 TESTS = Path(__file__).parents[1]
-SAMPLE = TESTS / "formats" / "samples" / "model-1-intervals.json"
+SAMPLE = TESTS / "model" / "samples" / "model-1-intervals.json"
 # Each command that writes a file, with the suffix that it asks for.
 WRITERS = {
     FIT: ".json",
@@ -119,8 +119,8 @@ def full(*_):
 
 @pytest.mark.parametrize("mishap", [lambda: os.rmdir("out"), lambda: hf.Ledger("out/m.json", 1)])
 def test_a_model_that_cannot_be_saved_goes_elsewhere(hushfit, ledger, monkeypatch, mishap):
-    def fit_then_mishap(arguments, fit=fit_command._fit):
-        fitted = fit(arguments)
+    def fit_then_mishap(*arguments, fit=fit_command._fit):
+        fitted = fit(*arguments)
         mishap()
         return fitted
 

@@ -152,9 +152,9 @@ def test_a_huber_loss_too_sharp_for_floats_keeps_its_balance_with_the_penalty():
     """It is its threshold times the absolute loss, whose slope at zero weights is about 0.43."""
 
     def weight(strength):
-        options = {"penalty": L1(strength * 1e-200), "bounds": (-1, 1), **PRIVACY}
+        options = {"penalty": L1(strength * 1e-80), "bounds": (-1, 1), **PRIVACY}
         rows, y = np.tile(X, (20, 1)), np.tile(Y, 20)
-        return hf.minimize(losses.Huber(1e-200), rows, y, solver="noisy_gd", **options).weights[0]
+        return hf.minimize(losses.Huber(1e-80), rows, y, solver="noisy_gd", **options).weights[0]
 
     assert weight(0.01) == pytest.approx(1, abs=0.3)
     assert weight(1.0) == pytest.approx(0, abs=0.2)

@@ -18,7 +18,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds open file
 WAITS_WHILE_SPILLED = """
 import sys
 from hushfit._cli.main import main
-from hushfit._core import curator, spill
+from hushfit._core import curator
+from hushfit._data.storage import spill
 spill.MEMORY_BYTES = 0
 curator.Curator.encode = lambda *_: (print("spilled", flush=True), sys.stdin.read())
 main(sys.argv[1:])
@@ -87,6 +88,8 @@ def test_a_full_disk_is_a_clear_error(command, folder, monkeypatch, capsys, file
     real, made = spill.tempfile.TemporaryFile, []
 
     def temporary_file(**options):
+        if str(options["dir"]) != str(folder):  # the command's check that --out can be written
+            return real(**options)
         fits = len(made) < files_that_fit
         made.append(real(**options) if fits else Full(folder.parent / "full", "w+"))
         return made[-1]
