@@ -1,5 +1,7 @@
 """Terms defined outside the package are fitted and predicted, and held to what they declare."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -183,6 +185,22 @@ def test_a_row_on_which_a_term_fails_is_blank_and_alters_no_other(fault):
     expected = encoded(Layout((Products(),)), X).dense.copy()
     expected[37] = 0
     assert np.array_equal(encoded(Layout((Fragile(),)), X).dense, expected)
+
+
+@pytest.mark.parametrize("action", ["always", "error"])
+def test_a_term_that_warns_of_one_row_shows_nothing(action):
+    class Noisy(Products):
+        def evaluate(self, numbers, codes):
+            if (numbers == 1.2345).any():
+                warnings.warn("as np.nanmean does of an empty row", RuntimeWarning, stacklevel=1)
+            return super().evaluate(numbers, codes)
+
+    X = rows(100)
+    X.loc[37, "a"] = 1.2345
+    with warnings.catch_warnings(record=True, action=action) as shown:
+        found = encoded(Layout((Noisy(),)), X).dense
+    assert shown == []
+    assert np.array_equal(found, encoded(Layout((Products(),)), X).dense)
 
 
 @pytest.mark.parametrize(

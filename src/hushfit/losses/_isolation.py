@@ -4,18 +4,14 @@ Assumes that the function keeps no state, has no side effect and ends. This is n
 Guarded by tests/losses/test_isolation.py.
 """
 
-import threading
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from hushfit._utils.arrays import Floats
+from hushfit._utils.silence import no_warnings
 from hushfit.exceptions import InputError
-
-# Warning filters belong to the whole process, so only one thread may swap them at a time.
-_FILTERS = threading.RLock()
 
 
 def _answer(function: Callable[..., Any], arguments: Sequence[Any], shape: tuple[int, ...]) -> Any:
@@ -37,7 +33,7 @@ def each_row(
     anything but finite numbers of this shape. Warnings are dropped.
     """
     answers = np.zeros((len(calls), *shape))
-    with _FILTERS, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with no_warnings():
         for row, arguments in enumerate(calls):
             try:
                 answers[row] = _answer(function, arguments, shape)

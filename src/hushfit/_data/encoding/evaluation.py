@@ -2,7 +2,7 @@
 
 Claim: whatever a term returns or raises, each row sets only that term's slots, each once; at most
 one indicator of a group; and finite sparse values within the term's norm bound. Dense values are
-clamped where they are used. No error depends on the rows.
+clamped where they are used. No error or warning depends on the rows.
 Assumes: a term computes each row by itself. No check can prove that, but `check_term` tries it on
 synthetic rows before any real one is encoded. Guarded by tests/pipeline/test_terms.py.
 """
@@ -25,6 +25,7 @@ from hushfit._schema.terms import (
     is_plain,
 )
 from hushfit._utils.arrays import Array, Floats
+from hushfit._utils.silence import no_warnings
 
 _SYNTHETIC_ROWS = 32
 
@@ -112,7 +113,7 @@ def _blank(term: Term, rows: int) -> list[Array]:
 
 
 def _results(term: Term, numbers: Floats, codes: Array) -> list[Array]:
-    with np.errstate(all="ignore"):
+    with no_warnings():
         given = term.evaluate(numbers.copy(), codes.copy())
     results = _blank(term, len(numbers))
     parts = given if isinstance(term, SparseTerm) else [given]
