@@ -129,7 +129,7 @@ def test_an_interrupt_after_the_write_loses_no_batch_and_redraws_no_node(path, m
     with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
         patch.setattr(_state.StateFile, "advance", interrupted)
         fed(model, [STREAM[done]])
-    with pytest.raises(online.StateError, match="resume"):
+    with pytest.raises(online.StateError, match=r"resume.*batches_"):
         fed(model, [STREAM[done]])
     assert online.resume(path).batches_ == done + 1
 

@@ -79,7 +79,8 @@ class StateFile:
 
     def _taken(self) -> StateError:
         return StateError(
-            f"{self.path} exists; go on with hushfit.online.resume, or name another file"
+            f"{self.path} exists; go on with hushfit.online.resume, whose batches_ says which "
+            "batch is next, or name another file"
         )
 
     @contextlib.contextmanager
@@ -139,8 +140,9 @@ class StateFile:
                 change = link.execute(_INSERT_FIRST, (FORMAT_VERSION, checksum, content))
             if change.rowcount != 1:
                 raise StateError(
-                    f"another learner has gone on from {self.path}, so this batch was not used; "
-                    "resume from the file again"
+                    f"another learner, or an interrupted call, has gone on from {self.path}, so "
+                    "this call changed nothing; resume from the file again, and see from its "
+                    "batches_ which batch is next, since no row may be given twice"
                 )
             link.execute("COMMIT")
         return checksum
