@@ -1,14 +1,23 @@
-"""No row, however extreme, adds more to a sum of the inference or evaluation than is charged."""
+"""No row or person, however extreme, adds more to a sum of scores or metrics than is charged."""
 
 import itertools
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushfit._core.queries import Curvature, Point, Preconditioner
+from hushfit._core.queries import Point, Preconditioner
 from hushfit._core.queries.performance import Tabulation
-from hushfit._core.queries.scores import Bread, Equation, Meat, ScoreSizes, ScoreSum
+from hushfit._core.queries.scores import (
+    CurvatureChange,
+    Equation,
+    Hessian,
+    ScoreSum,
+    ScoreVariance,
+    UnitSizes,
+)
+from hushfit._data.encoding.complete_cases import Cases
 from hushfit._data.encoding.rows import EncodedBatch
 from hushfit.losses import Logistic, Multinomial, Poisson, Squared
 
@@ -35,12 +44,6 @@ def queries(loss, size, clip):
     ):
         if "log_loss" not in sums or isinstance(loss, Logistic | Multinomial):
             yield Tabulation(point, metric, sums, clip, "probability", (0.3, 0.6))
-    if loss.outputs == 1:
-        equation = Equation(point, 12.0, clip)
-        yield ScoreSum(point, metric, clip, 4 * clip, equation=equation)
-        yield ScoreSizes(point, metric, np.array([0.1, 1, 10]), equation=equation)
-        yield Curvature(Bread(point, 0.0, equation=equation), metric, 12.0)
-        yield Curvature(Meat(point, 0.0, equation=equation, independent=True), metric, clip)
 
 
 @settings(max_examples=40)
@@ -58,3 +61,74 @@ def test_a_row_adds_its_weight_times_the_bound_at_most(first, second, size, clip
                 assert np.abs(one).sum() <= query.sensitivity("add_remove", 1)
             for one, other in itertools.combinations(sums, 2):
                 assert np.linalg.norm(one - other) <= query.sensitivity("replace") * (1 + 1e-12)
+
+
+MATRIX = np.array([[1.0, 0.5, 0, 2], [0, -3, 1, 0], [1, 1, 1, 1]])
+NUMBERS = st.sampled_from([-1e308, -1e60, -30.0, -1.0, 0.0, 1e-320, 0.7, 1e4, np.inf])
+TARGETS = st.sampled_from([-1e100, 0.0, 1.0, 1e100])
+WEIGHTS = st.sampled_from([1e-300, 0.3, 1.0, 5e4, 1e308])
+ROWS = st.tuples(NUMBERS, NUMBERS, st.sampled_from([-1, 2, 3]), TARGETS, WEIGHTS)
+PEOPLE = st.tuples(st.lists(ROWS, min_size=1, max_size=3), st.sampled_from([1, 3000])).map(
+    lambda pair: pair[0] * pair[1]
+)
+
+
+def cases(*people):
+    table = np.array([row for person in people for row in person]).reshape(-1, 5)
+    columns = table[:, :2].copy(), table[:, 2:3].astype(np.int64), *table.T[3:].copy()
+    return Cases(*columns, np.cumsum([0, *map(len, people)]))
+
+
+def unit_queries(equation, clip):
+    yield ScoreSum(equation, clip)
+    yield ScoreSum(equation, clip, typical_rows=2.0, only_clipped=True)
+    yield CurvatureChange(equation, clip, np.array([0.1, 1, 100]))
+    yield Hessian(equation, clip)
+    yield ScoreVariance(equation, clip)
+    for of in ("rows", "weight", equation):
+        yield UnitSizes(of, np.array([0.1, 1, 10]))
+
+
+def total(query, *pieces):
+    with np.errstate(all="ignore"):
+        return query.finish(sum(map(query.partial, pieces)))
+
+
+@settings(max_examples=30)
+@given(PEOPLE, PEOPLE, SIZES, st.sampled_from([Squared(), Logistic(), Poisson()]), st.booleans())
+def test_a_person_moves_a_sum_by_its_sensitivity_at_most(first, second, clip, loss, robust):
+    others = [(0.3, -2.0, 2, 1.0, 1.0)], [(1.5, 0.1, 3, 0.0, 2.0)] * 2
+    equation = Equation(loss, np.array([1.0, -2, 0.5, 0]), MATRIX, 2.0, *(12.0, 1.0) * robust)
+    tables = cases(*others), cases(first, *others), cases(*others, second)
+    for query in unit_queries(equation, clip):
+        without, one, other = (total(query, table) for table in tables)
+        for norm in (1, 2):
+            assert np.linalg.norm(one - without, norm) <= query.sensitivity("add_remove", norm)
+            assert np.linalg.norm(one - other, norm) <= query.sensitivity("replace", norm)
+
+
+def test_sums_are_those_of_numpy_however_the_people_are_cut():
+    rng = np.random.default_rng(0)
+    people = [
+        [(*rng.normal(size=2), rng.integers(2, 4), rng.integers(2), 0.5) for _ in range(1 + k % 3)]
+        for k in range(1500)
+    ]
+    whole, coefficients = cases(*people), np.array([1.0, -2, 0.5, 0])
+    equation = Equation(Logistic(), coefficients, MATRIX)
+    features = np.column_stack([whole.numbers, whole.slots == 2, whole.slots == 3])
+    images, means = features @ MATRIX.T, 1 / (1 + np.exp(-features @ coefficients))
+    scores = np.add.reduceat(images.T * (means - whole.targets) / 2, whole.starts[:-1], axis=1)
+    curvatures = means * (1 - means) / 2
+    expected = [
+        (ScoreSum(equation, 1.0), (scores / np.maximum(np.linalg.norm(scores, axis=0), 1)).sum(1)),
+        (Hessian(equation, 100.0), images.T * curvatures @ images),
+        (ScoreVariance(equation, 400.0), scores @ scores.T),
+        (
+            CurvatureChange(equation, 100.0, np.full(3, 0.01)),
+            0.01 * images.T**3 @ (curvatures * (1 - 2 * means)),
+        ),
+    ]
+    for query, value in expected:
+        found = total(query, whole)
+        assert query.decode(found) == pytest.approx(value, rel=2e-3, abs=2e-3)
+        assert (found == total(query, cases(*people[:700:-1]), cases(), cases(*people[:701]))).all()

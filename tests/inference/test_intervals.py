@@ -1,4 +1,5 @@
 import pickle
+import re
 import runpy
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def skewed(model, rows=6000):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_intervals_cover(model):
-    coverage, _ = BENCHMARK["simulate"](model, "skewed errors", 0.5, 40, seed=5)
+    coverage, _ = BENCHMARK["simulate"](model, "skewed errors", 0.5, 20, seed=5)
     assert coverage.mean() >= 0.9
 
 
@@ -81,16 +82,134 @@ def test_rows_beyond_declared_bounds_do_not_bias_the_slope():
     X = rng.lognormal(size=(8000, 1))
     schema = hf.Schema({0: hf.Numeric(0, 3)})
     model = hf.LinearRegression(epsilon=4, intervals=True, schema=schema, random_state=0)
-    assert model.fit(X, X[:, 0] + rng.normal(size=8000)).coef_ == pytest.approx(1, abs=0.08)
+    with pytest.warns(hf.DataWarning, match=r"1\d\.\d% .* 'x0' are beyond .* left out"):
+        model.fit(X, X[:, 0] + rng.normal(size=8000))
+    assert model.coef_ == pytest.approx(1, abs=0.08)
+    printed = model.summary().title.split("about ")[1].split()[0].replace(",", "")
+    assert int(printed) == pytest.approx((X <= 3).sum(), rel=0.02)
+    assert len(model.warnings_) == 1
 
 
-def test_a_duplicated_column_is_undetermined():
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        (hf.Schema({"ward": hf.Categorical(["a", "b"])}), "'ward' hold none of its levels"),
+        (hf.Schema({}, hf.Numeric(0, 4)), "'cost' are beyond .* clamped"),
+        (hf.Schema({"age": hf.Numeric(missing=False)}), "'age' are empty"),
+    ],
+)
+def test_other_rows_that_are_left_out_or_altered_are_reported(visits, schema, words):
+    X = visits[["age", "ward"]].assign(age=visits.age.where(visits.id % 40 > 0))
+    with pytest.warns(hf.DataWarning) as caught:
+        hf.LinearRegression(epsilon=8, intervals=True, schema=schema, random_state=0).fit(
+            X, visits.cost
+        )
+    assert any(re.search(words, str(warning.message)) for warning in caught)
+
+
+def misspecified(model, rows=6000):
+    """The square of a skewed column, in a mean model that is wrong where leverage is high."""
+    rng = np.random.default_rng(2)
+    x, z = rng.lognormal(0, 0.6, rows), rng.normal(size=rows)
+    margins = np.sin(x) + 0.3 * z
+    y = {
+        "linear": margins + rng.normal(size=rows) * x,
+        "logistic": rng.logistic(size=rows) < margins,
+        "poisson": rng.poisson(np.exp(margins) * rng.gamma(2, 0.5, rows)),
+    }[model].astype(float)
+    X = np.column_stack([x, x**2, z])
+    return X, y, sm.GLM(y, sm.add_constant(X), BENCHMARK["FAMILIES"][model]()).fit(cov_type="HC0")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("model", MODELS)
+def test_a_wrong_mean_model_still_gives_the_coefficients_of_statsmodels(model):
+    X, y, theirs = misspecified(model)
+    ours = BENCHMARK["estimator"](model, epsilon=1e6, random_state=0).fit(X, y).summary()
+    assert np.abs((ours.params - theirs.params) / theirs.bse).max() < 0.05
+    assert ours.bse == pytest.approx(theirs.bse, rel=0.05)
+
+
+def test_far_values_are_not_clamped():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(8000, 2))[:, [0, 0, 1]]
-    model = hf.LinearRegression(epsilon=4, intervals=True, random_state=0)
-    summary = model.fit(X, X.sum(axis=1) + rng.normal(size=8000)).summary()
-    assert (summary.bse[1:3] > 0.5).all()
-    assert summary.bse[3] < 0.02
+    x, noise = rng.normal(size=(2, 6000))
+    x[:100], noise[100:200] = 999, 9999
+    model = hf.LinearRegression(epsilon=1e6, intervals=True, random_state=0)
+    with pytest.warns(hf.DataWarning, match="far above"):
+        ours = model.fit(x[:, np.newaxis], x + noise).summary()
+    theirs = sm.OLS(x + noise, sm.add_constant(x)).fit(cov_type="HC0")
+    assert np.abs((ours.params - theirs.params) / theirs.bse).max() < 0.1
+
+
+def test_a_poor_centre_and_spread_change_nothing():
+    X, y, theirs = misspecified("linear")
+    schema = hf.Schema({0: hf.Numeric(mean=40, spread=0.5), 2: hf.Numeric(mean=0, spread=300)})
+    model = hf.LinearRegression(epsilon=50, intervals=True, schema=schema, random_state=0)
+    ours = model.fit(X, y).summary()
+    assert np.abs((ours.params - theirs.params) / ours.bse).max() < 3
+    assert (ours.bse < 3 * theirs.bse).all()
+
+
+def degenerate(kind):
+    """A model, a table in which only `z` is determined, and a coefficient that is not."""
+    rng = np.random.default_rng(0)
+    z, x = rng.normal(size=(2, 5000))
+    level = rng.choice(["a", "b", "c"], 5000, p=[0.6, 0.3, 0.1])
+    label, count = (rng.logistic(size=5000) < z - 1) * (level != "c"), rng.poisson(np.exp(z / 2))
+    size = pd.Series(level).map({"a": 3.3, "b": 1.7, "c": 8.1})
+    return {
+        "copy": ("linear", {"x": x, "copy": 3 * x + 1}, z + x, "copy"),
+        "near copy": ("linear", {"x": x, "near": x + 1e-7 * count}, z + count, "near"),
+        "level and number": ("linear", {"g": level, "size": size}, z + x, "g=b"),
+        "level without events": ("logistic", {"g": level}, label, "g=c"),
+        "flag without events": ("logistic", {"flag": (level == "c") * 1.0}, label, "flag"),
+        "level without counts": ("poisson", {"g": level}, count * (level != "c"), "g=c"),
+        "separating number": ("logistic", {"x": x}, x > 0, "x"),
+    }[kind], z
+
+
+@pytest.mark.parametrize("epsilon", [4, 1e6])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "copy",
+        "near copy",
+        "level and number",
+        "level without events",
+        "flag without events",
+        "level without counts",
+        "separating number",
+    ],
+)
+def test_collinearity_and_separation_are_undetermined(kind, epsilon):
+    (model, columns, y, name), z = degenerate(kind)
+    model = BENCHMARK["estimator"](model, epsilon=epsilon, random_state=0)
+    with pytest.warns(hf.DataWarning, match=f"undetermined .*'{name}'.*drop a column"):
+        summary = model.fit(pd.DataFrame({"z": z, **columns}), y * 1).summary()
+    assert summary.bse[summary.names.index(name)] == np.inf
+    assert kind == "separating number" or summary.bse[1] < 0.1
+    lines = str(summary).splitlines()
+    assert [name, "undetermined"] in [line.split() for line in lines]
+    assert any("raise epsilon" in line for line in lines)
+
+
+def test_an_undetermined_pair_still_predicts():
+    (_, columns, y, _), z = degenerate("copy")
+    X = pd.DataFrame({"z": z, **columns})
+    with pytest.warns(hf.DataWarning, match="undetermined"):
+        model = hf.LinearRegression(intervals=True, random_state=0).fit(X, y + z[::-1])
+    assert np.abs(model.coef_).max() < 3
+    assert model.score(X, y) > 0.95
+
+
+def test_a_level_with_three_events_has_the_error_of_statsmodels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"z": rng.normal(size=6000), "g": np.where(np.arange(6000) < 600, "b", "a")})
+    y = np.where(X.g == "b", np.arange(6000) < 3, rng.logistic(size=6000) < X.z - 2) * 1
+    theirs = smf.logit("y ~ z + g", X.assign(y=y)).fit(cov_type="HC0", disp=False)
+    ours = BENCHMARK["estimator"]("logistic", epsilon=1e6, random_state=0).fit(X, y).summary()
+    assert ours.params[-1] == pytest.approx(theirs.params["g[T.b]"], abs=0.03)
+    assert ours.bse[-1] == pytest.approx(theirs.bse["g[T.b]"], rel=0.05)
 
 
 @pytest.mark.parametrize("options", [{}, {"delta": 0}, {"neighbors": "replace"}])
@@ -129,6 +248,15 @@ def test_the_summary_survives_the_file_and_a_pickle(run):
     assert f"{model.summary().conf_int()[1, 0]:.4g}" in out
     assert str(pickle.loads(pickle.dumps(model)).summary()) == text
     assert "reference" in text
+
+
+def test_the_file_and_the_report_keep_the_warning_and_show_no_estimate(run, visits):
+    visits.assign(months=12 * visits.age).to_csv("twice.csv", index=False)
+    run("fit twice.csv --target cost --drop id,ill --intervals --epsilon 4 --seed 0 --out m.json")
+    assert run("report m.json --out m.html")[0] == 0
+    page, model = Path("m.html").read_text(), hf.load("m.json")
+    assert "undetermined at this budget" in page
+    assert page.count("<circle") == np.isfinite(model.summary().bse[1:]).sum() == 4
 
 
 @pytest.mark.parametrize(

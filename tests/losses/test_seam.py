@@ -23,8 +23,6 @@ ALLOWED = {
     "_core/mechanisms/erm/": "their proofs need bounds that the core derives for each formula",
     "_core/queries/gradients.py": "it chooses the kernel of a compiled loss",
     "_optim/sgd_step.py": "a kernel can only tell losses apart by their codes",
-    "_core/queries/scores.py": "the estimating equations are written out for three models",
-    "_inference/": "likewise",
 }
 
 

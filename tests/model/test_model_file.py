@@ -210,3 +210,9 @@ def test_a_kill_during_a_save_keeps_the_old_file(tmp_path):
             os._exit(0)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
     assert (tmp_path / "model.json").read_text() == "old"
+
+
+def test_version_2_keeps_the_number_of_rows_that_intervals_used():
+    summary = hf.load(SAMPLES / "model-2-intervals.json").summary()
+    assert "on about 1,002 rows" in summary.title
+    assert summary.params[1] == pytest.approx(1, abs=3 * summary.bse[1])

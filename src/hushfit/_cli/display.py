@@ -12,7 +12,7 @@ from rich.text import Text
 from hushfit._cli.terminal import printable
 from hushfit._model.model import Model
 from hushfit._report.listings import coefficient_listing, schema_listing
-from hushfit._report.summary import NOTE, summary_of
+from hushfit._report.summary import summary_of
 from hushfit._utils.arrays import kernel
 from hushfit._utils.progress import Progress, listening
 
@@ -83,5 +83,5 @@ def show_model(model: Model) -> None:
     else:
         summary = summary_of(model)
         print_table(summary.title, summary._headings(), summary._lines(), numeric=True)
-        print(NOTE)
+        print(*summary._notes(), sep="\n")
     print(f"\n{model.receipt.sentence()}")

@@ -72,6 +72,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--intervals", action="store_true", help="confidence intervals: linear, logistic, poisson")
     add(
+        "--average",
+        choices=("person", "row"),
+        help="with --person and --intervals: weigh every person alike (default), or every row",
+    )
+    add(
         "--class-weight",
         type=_class_weight,
         metavar="balanced|A=1,B=5",
@@ -98,7 +103,7 @@ def _estimator(name: str, arguments: argparse.Namespace) -> Any:
     }
     estimator = estimator_named(name)(**shared)
     own = dict(arguments.set)
-    flags = {flag: getattr(arguments, flag) for flag in ("classes", "class_weight")}
+    flags = {flag: getattr(arguments, flag) for flag in ("classes", "class_weight", "average")}
     own |= {flag: value for flag, value in flags.items() if value is not None}
     if arguments.intervals:
         own["intervals"] = True

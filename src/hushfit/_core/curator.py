@@ -1,7 +1,8 @@
 """The only holder of rows and secret randomness during a fit."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -11,10 +12,11 @@ from hushfit._core.hook import RELEASE_HOOK
 from hushfit._core.mechanisms.additive import Mechanism, Setting
 from hushfit._core.queries.domain import count_domain
 from hushfit._core.randomness.source import SecretSource
+from hushfit._data.encoding.complete_cases import CaseEncoder
 from hushfit._data.encoding.encoder import Encoder
 from hushfit._data.encoding.projection import Projection
 from hushfit._data.storage.partitions import InMemory, Partitions, single_threaded_blas
-from hushfit._data.table.table import Table
+from hushfit._data.table.table import RawBatch, Table
 from hushfit._receipt.lines import Release, Stage
 from hushfit._receipt.receipt import Receipt
 from hushfit._schema.domain import Axis
@@ -105,8 +107,18 @@ class Curator:
         """Encode the rows by what is public by now. Nothing is released, so nothing is charged."""
         self.encode_by(Encoder(layout, target))
 
-    def encode_by(self, encoder: Encoder) -> None:
-        """Assumes that it encodes each row by itself and public values, and raises no weight."""
+    def encode_cases(self, encoder: CaseEncoder) -> None:
+        """Encode the rows as `Cases`, with each privacy unit whole in one piece."""
+        if self.header.unit == "row":
+            self.encode_by(encoder.rows)
+        else:
+            self.encode_by(functools.partial(encoder.records, len(self.header.names)))
+            self._parts["rows"] = self._parts["rows"].regrouped(encoder.people)
+
+    def encode_by(self, encoder: Callable[[RawBatch, int], object]) -> None:
+        """Assumes that it encodes each row by itself and public values, and that the result is
+        `Cases` or raises no weight.
+        """
         self._report("encoding the rows")
         if "rows" in self._parts:
             self._parts.pop("rows").close()

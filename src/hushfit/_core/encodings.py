@@ -1,6 +1,6 @@
 """The public maps that a curator can apply to its rows, each of which treats a row by itself."""
 
-from hushfit._data.encoding.complete_cases import CompleteRows
+from hushfit._data.encoding.complete_cases import CaseEncoder
 from hushfit._data.encoding.projection import Projection
 
-__all__ = ["CompleteRows", "Projection"]
+__all__ = ["CaseEncoder", "Projection"]

@@ -199,7 +199,8 @@ class LinearModel(PrivateEstimator):
         y
             The targets, or the name of their column in X.
         sample_weight
-            Weights, or the name of their column. They are capped at `max_weight`.
+            Weights, or the name of their column. They are capped at `max_weight`, whose default
+            stands for no cap in a fit with intervals.
         groups
             Whose each row is, or the name of such a column. The guarantee then covers whole people.
 

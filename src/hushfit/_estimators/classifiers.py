@@ -70,6 +70,8 @@ class LogisticRegression(LinearArguments, WithIntervals, LinearClassifier):
         Weights from the noisy class sizes, or by label, with 1 for labels that are not listed.
     intervals : bool, default False
         Fit for inference, with no penalty, so that `summary` gives standard errors.
+    average : {"person", "row"}, default "person"
+        With `groups` and `intervals`: whether every person counts alike, or every row.
 
     Attributes
     ----------
@@ -95,6 +97,7 @@ class LogisticRegression(LinearArguments, WithIntervals, LinearClassifier):
     classes: Sequence[Label] | None = None
     class_weight: ClassWeight = None
     intervals: bool = False
+    average: str = "person"
 
     _penalty_default: ClassVar[dict[str, float]] = {"C": 1.0}
 

@@ -63,6 +63,8 @@ class PoissonRegressor(LinearArguments, WithIntervals, _LogLinkRegressor):
         deviance, as in scikit-learn after scaling.
     intervals : bool, default=False
         Fit for `summary`, which gives confidence intervals.
+    average : {"person", "row"}, default="person"
+        With `groups` and `intervals`: whether every person counts alike, or every row.
 
     Attributes
     ----------
@@ -89,6 +91,7 @@ class PoissonRegressor(LinearArguments, WithIntervals, _LogLinkRegressor):
 
     alpha: float = 0.0
     intervals: bool = False
+    average: str = "person"
 
     def _deviance(self) -> Loss:
         return Poisson()

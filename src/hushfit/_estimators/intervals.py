@@ -6,14 +6,16 @@ from typing import ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted
 
+from hushfit._core.queries.contributions import WeightedEncoder, with_deferred_weights
 from hushfit._data.sources import Table
 from hushfit._estimators.base import LinearModel
 from hushfit._inference.fitting import (
     MOST_COEFFICIENTS,
     SCHEMA_CAUTION,
     fit_with_intervals,
-    with_long_tails,
+    with_declared_target_bounds,
 )
+from hushfit._model.model import Parameter
 from hushfit._pipeline.fit import Fit, Plan, TargetRole, encode
 from hushfit._preprocess.learning import learn_schema
 from hushfit._report.summary import Summary, summary_of
@@ -33,6 +35,7 @@ def _is_too_wide(columns: Iterable[Column | None]) -> bool:
 
 class WithIntervals(LinearModel):
     intervals: bool
+    average: str
     _penalty_default: ClassVar[dict[str, float]] = {}
 
     def summary(self, alpha: float = 0.05) -> Summary:
@@ -48,10 +51,19 @@ class WithIntervals(LinearModel):
         check_is_fitted(self)
         return summary_of(self._model, alpha)
 
+    def _saved_parameters(self) -> dict[str, Parameter]:
+        """The default average is not written, so that release 0.1.0 can still read the file."""
+        saved = super()._saved_parameters()
+        return {name: v for name, v in saved.items() if (name, v) != ("average", "person")}
+
     def _plan(self, table: Table, role: TargetRole | None) -> Plan:
         if self.intervals not in (True, False):
             raise InputError(f"intervals must be True or False, not {self.intervals!r}")
-        plan = super()._plan(table, role)
+        if self.average not in ("person", "row"):
+            raise InputError(f"average must be 'person' or 'row', not {self.average!r}")
+        if self.average == "row" and table.header.unit == "person" and not self.intervals:
+            raise InputError("average='row' needs intervals=True (--intervals)")
+        plan = super()._plan(with_deferred_weights(table) if self.intervals else table, role)
         if not self.intervals:
             return plan
         if obstacle := self._obstacle(plan):
@@ -77,9 +89,11 @@ class WithIntervals(LinearModel):
         learned = learn_schema(fit.allocator, fit.columns)
         multiclass = learned.class_shares is not None and len(learned.class_shares) > 2
         possible = not (multiclass or _is_too_wide(learned.columns))
+        # A fit with intervals checks the declared schema itself, as it treats misfits differently.
+        unchecked = dataclasses.replace(fit, columns=[None] * len(fit.columns))
         prepared = encode(
-            fit,
-            with_long_tails(fit, learned) if possible else learned,
+            unchecked if possible else fit,
+            with_declared_target_bounds(learned, fit.columns[-1]) if possible else learned,
             self._role,
             intercept=bool(self.fit_intercept),
             class_weight=self._class_weight,
@@ -87,6 +101,12 @@ class WithIntervals(LinearModel):
         if not possible:
             # The budget is charged by now, so a model without intervals beats an error.
             warn(f"{_TOO_MANY_CLASSES if multiclass else _TOO_WIDE}, so this model has none")
+            if fit.weight_column is not None:
+                fit.curator.encode_by(
+                    WeightedEncoder(prepared.layout, prepared.target, fit.weight_column)
+                )
             return self._solve(prepared)
-        problem = self._problem(prepared)
-        return self._keep(prepared, *fit_with_intervals(prepared, problem, self._role))
+        problem, by_row = self._problem(prepared), self.average == "row"
+        return self._keep(
+            *fit_with_intervals(fit, prepared, problem, self._role, average_rows=by_row)
+        )

@@ -39,7 +39,7 @@ class LinearRegressor(RegressorMixin, LinearModel):  # type: ignore[misc]
 class LinearRegression(LinearArguments, WithIntervals, LinearRegressor):
     """Differentially private least squares on a raw table.
 
-    It minimises the mean squared error. The arguments are keywords, and all but `intervals` are
+    It minimises the mean squared error. The arguments are keywords, and all but the last two are
     shared by every estimator. A bad one raises `InputError` at `fit`, before any charge.
 
     Parameters
@@ -67,6 +67,8 @@ class LinearRegression(LinearArguments, WithIntervals, LinearRegressor):
         unfitted pickle show it.
     intervals : bool, default False
         Fit for inference, so that `summary` gives standard errors.
+    average : {"person", "row"}, default "person"
+        With `groups` and `intervals`: whether every person counts alike, or every row.
 
     Attributes
     ----------
@@ -99,6 +101,7 @@ class LinearRegression(LinearArguments, WithIntervals, LinearRegressor):
     """
 
     intervals: bool = False
+    average: str = "person"
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
         return Objective(Squared())

@@ -1,90 +1,172 @@
 """A fit with intervals, from the learned schema to coefficients and their errors."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from hushfit._core.encodings import CompleteRows
-from hushfit._inference.newton import estimate
+from hushfit._budgeting.allocator import BudgetAllocator
+from hushfit._core.encodings import CaseEncoder
+from hushfit._inference.likelihood import Likelihood
+from hushfit._inference.newton import Newton
+from hushfit._inference.sample import count_units, mean_weight, warn_if_rows_matter
 from hushfit._model.model import Uncertainty
 from hushfit._optim.problem import Problem
 from hushfit._pipeline.fit import Fit, Prepared, TargetRole, in_user_units
 from hushfit._preprocess.learning import Learned
-from hushfit._schema.columns import LARGEST_BOUND, Column, Numeric
-from hushfit._schema.layout import Layout, Levels
+from hushfit._report.summary import ADVICE
+from hushfit._schema.columns import Column, Date, Numeric, NumericColumn
+from hushfit._schema.layout import Layout, Levels, scale_of
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
 
 MOST_COEFFICIENTS = 400
 SCHEMA_CAUTION = 12.0  # a column that is lost biases the coefficients of the others
 
-_REACH = 64.0  # spreads
 _RARE = 0.25  # of the most common level
 _EXHAUSTIVE = 0.8  # of the rows, at which a column's named levels are taken to be all of them
+_MOST_NAMED = 8
 
 
-def with_long_tails(fit: Fit, learned: Learned) -> Learned:
-    """A far value says much of its coefficient, and its row's weight bounds what it can do."""
-    columns = [_widened(*pair) for pair in zip(fit.columns, learned.columns, strict=False)]
-    return dataclasses.replace(learned, columns=columns)
+def with_declared_target_bounds(learned: Learned, declared: Column | None) -> Learned:
+    """Clamping the target to a learned bound would change what is estimated."""
+    if not isinstance(learned.target, Numeric | Date):
+        return learned
+    bounds = {name: getattr(declared, name, None) for name in ("lower", "upper")}
+    return dataclasses.replace(learned, target=replace(learned.target, **bounds))
 
 
-def _widened(declared: Column | None, column: Column) -> Column:
-    """Only a column near zero, such as an amount or a count, is taken to have a long tail."""
-    if not isinstance(column, Numeric) or column.lower == column.upper:
-        return column
-    mean, spread = column.mean or 0.0, column.spread or 1.0
-    if getattr(declared, "lower", None) is None and -2 < mean / spread < 0.4:
-        column = replace(column, lower=max(mean - _REACH * spread, -LARGEST_BOUND))
-    if getattr(declared, "upper", None) is None and -0.4 < mean / spread < 2:
-        column = replace(column, upper=min(mean + _REACH * spread, LARGEST_BOUND))
-    return column
+def _is_exhaustive(learned: Learned, category: Levels) -> bool:
+    """Whether it needs a reference level. If not, the unnamed cells are one."""
+    shares = learned.indicator_shares.get(category.column)
+    return bool(category.levels) and (shares is None or sum(shares) > _EXHAUSTIVE)
 
 
-def _exhaustive(prepared: Prepared) -> Iterator[Levels]:
-    """The categories that need a reference level. In the others, the unnamed cells are one."""
-    for category in prepared.layout.categories:
-        shares = prepared.learned.indicator_shares.get(category.column)
-        if category.levels and (shares is None or sum(shares) > _EXHAUSTIVE):
-            yield category
-
-
-def _reference(prepared: Prepared, category: Levels) -> int:
+def _reference(learned: Learned, category: Levels) -> int:
     """The slot of the first level, passing over learned ones so rare as to blur every contrast."""
-    shares = np.array(prepared.learned.indicator_shares.get(category.column, [1.0]))
+    shares = np.array(learned.indicator_shares.get(category.column, [1.0]))
     shares = shares[: len(category.levels)]
     return category.first + int(np.argmax(shares >= _RARE * shares.max()))
 
 
+def _declared_bounds(layout: Layout, declared: Sequence[Column | None]) -> Floats:
+    """A learned bound leaves no row out, since that would change what is estimated."""
+    bounds = np.tile([-np.inf, np.inf], (len(layout.inputs), 1))
+    for pair, reading in zip(bounds, layout.inputs, strict=True):
+        for end, name in enumerate(("lower", "upper")):
+            if (bound := getattr(declared[reading.column], name, None)) is not None:
+                pair[end] = bound
+    return bounds
+
+
+def _first_hessian(prepared: Prepared, problem: Problem) -> Floats:
+    """From what preprocessing found, taking different columns to be uncorrelated."""
+    layout, known = prepared.layout, problem.design.means
+    means, moments = np.zeros(layout.dimension), np.eye(layout.dimension)
+    for feature in layout.features:
+        column, scale = prepared.learned.columns[feature.column], feature.scale
+        if layout.intercept is None and scale is not None and isinstance(column, NumericColumn):
+            means[feature.slot] = scale_of(column).mean / scale.spread  # it is not centred
+            moments[feature.slot, feature.slot] -= means[feature.slot] ** 2
+    for group in problem.design.groups:
+        even = 1 / max(2, group.stop - group.start)
+        means[group] = even if known is None else (known[group] + even) / 2
+        moments[group, group] = np.diag(means[group]) - np.outer(means[group], means[group])
+    if layout.intercept is not None:
+        means[layout.intercept], moments[layout.intercept, layout.intercept] = 1.0, 0.0
+    curvature = 1.0 if problem.class_shares is None else max(problem.class_shares.prod(), 1e-4)
+    return np.asarray(curvature * (moments + np.outer(means, means)))
+
+
+def _event(prepared: Prepared, role: TargetRole) -> float:
+    target = prepared.learned.target
+    if role != "count" or not isinstance(target, NumericColumn):
+        return float(role == "classes")
+    # A target with less variance than a count is a rate, whose events are smaller than one.
+    _, _, mean, spread = scale_of(target)
+    return min(1.0, max(spread * spread / max(mean, 1e-300), 1e-30)) / prepared.target_spread
+
+
+def _unused_slots(layout: Layout) -> list[int]:
+    return [f.slot for f in layout.features if f.scale is not None and f.scale.reach == 0]
+
+
+def _likelihood(
+    prepared: Prepared, problem: Problem, role: TargetRole, exhaustive: Sequence[Levels]
+) -> Likelihood:
+    """Its parameters are the coefficients, less those of reference levels and unused columns."""
+    layout, constant = prepared.layout, np.zeros(prepared.layout.dimension)
+    if layout.intercept is not None:
+        constant[layout.intercept] = 1.0
+    elif exhaustive:  # the levels of the first stand in for an intercept
+        constant[exhaustive[0].slots], exhaustive = 1.0, exhaustive[1:]
+    references = [_reference(prepared.learned, category) for category in exhaustive]
+    free = np.setdiff1d(np.arange(layout.dimension), references + _unused_slots(layout))
+    return Likelihood(
+        loss=problem.objective.loss,
+        basis=np.eye(layout.dimension)[free],
+        start=problem.start[0, free],
+        hessian=_first_hessian(prepared, problem)[np.ix_(free, free)],
+        indicators=free >= layout.dense_width,
+        constant=constant[free] if constant.any() else None,
+        event=_event(prepared, role),
+    )
+
+
 def fit_with_intervals(
-    prepared: Prepared, problem: Problem, role: TargetRole
-) -> tuple[Floats, Floats, Uncertainty | None]:
-    layout, categories = prepared.layout, list(_exhaustive(prepared))
-    # Without an intercept, the levels of the first category stand in for it.
-    references = [_reference(prepared, c) for c in categories[layout.intercept is None :]]
-    unused = [f.slot for f in layout.features if f.scale is not None and f.scale.reach == 0]
+    fit: Fit, prepared: Prepared, problem: Problem, role: TargetRole, *, average_rows: bool
+) -> tuple[Prepared, Floats, Floats, Uncertainty | None]:
+    """Also gives `prepared` again, with the scale of the weights that was learned."""
+    layout, curator, unused = prepared.layout, prepared.curator, _unused_slots(prepared.layout)
     for feature in (f for f in layout.features if f.slot in unused):
         warn(
             f"column {feature.name!r} is constant or could not be placed at this epsilon, so the "
             "intervals are for a model without it; declare its bounds in a schema"
         )
-    free = np.setdiff1d(np.arange(layout.dimension), references + unused)
-    if not free.size:
-        return *in_user_units(prepared, problem.start, role), None
-    exhaustive = frozenset(category.column for category in categories)
-    prepared.curator.encode_by(CompleteRows(layout, prepared.target, exhaustive))
-    weights, sandwich = estimate(problem, prepared.curator, free, 1 / prepared.target_spread)
+    exhaustive = tuple(c for c in layout.categories if _is_exhaustive(prepared.learned, c))
+    likelihood = _likelihood(prepared, problem, role, exhaustive)
+    if not likelihood.start.size or prepared.target is None:
+        return prepared, *in_user_units(prepared, problem.start, role), None
+
+    bounds = _declared_bounds(layout, fit.columns)
+    encoder = CaseEncoder(
+        layout, prepared.target, bounds, exhaustive, fit.weight_column, not average_rows
+    )
+    curator.encode_cases(encoder)
+    budget = BudgetAllocator(curator, count_units(curator, encoder, fit.allocator.rows))
+    is_people = curator.header.unit == "person"
+    if curator.header.weighted or (is_people and average_rows):
+        likelihood = dataclasses.replace(likelihood, weight_unit=mean_weight(budget))
+    if fit.weight_column is not None:
+        total = dataclasses.replace(prepared.learned, rows=budget.rows * likelihood.weight_unit)
+        prepared = dataclasses.replace(prepared, learned=total)
+    newton = Newton(likelihood, budget)
+    newton.find_start()
+    if is_people and not average_rows:
+        warn_if_rows_matter(newton, budget)
+    estimate = newton.finish()
+
     with np.errstate(over="ignore", invalid="ignore"):
         unit = prepared.target_spread if role == "number" else 1.0
-        uncertainty = sandwich.uncertainty(np.nan_to_num(unit * _contrasts(layout)))
-    slots = [layout.intercept, *(feature.slot for feature in layout.features)]
+        contrasts = np.nan_to_num(unit * _contrasts(layout)) @ likelihood.basis.T
+        uncertainty = estimate.uncertainty(contrasts)
+    _warn_of_undetermined(layout, uncertainty)
+    slots = [None, *(feature.slot for feature in layout.features)]
     errors = [None if s in unused else e for s, e in zip(slots, uncertainty.errors, strict=True)]
-    return *in_user_units(prepared, weights, role), replace(uncertainty, errors=tuple(errors))
+    uncertainty = replace(uncertainty, errors=tuple(errors), used=round(budget.rows, 1))
+    weights = (estimate.parameters @ likelihood.basis)[np.newaxis]
+    return prepared, *in_user_units(prepared, weights, role), uncertainty
 
 
 def _contrasts(layout: Layout) -> Floats:
     """The intercept and each coefficient, as rows that multiply the weights."""
     coefficients, intercepts = layout.to_user_units(np.eye(layout.dimension))
     return np.vstack([intercepts, coefficients.T])
+
+
+def _warn_of_undetermined(layout: Layout, uncertainty: Uncertainty) -> None:
+    pairs = zip(layout.features, uncertainty.errors[1:], strict=True)
+    if names := [repr(feature.name) for feature, error in pairs if error is None]:
+        more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+        warn(f"undetermined at this budget: {', '.join(names[:_MOST_NAMED])}{more}; {ADVICE}")

@@ -1,189 +1,246 @@
-"""Solve a weighted estimating equation by noisy Newton steps, with no penalty and no shrinkage.
+"""Solve a likelihood's estimating equation by noisy Newton steps, with no penalty or shrinkage.
 
-The last step takes about half of the budget. What came before hardly shows in its result, so the
-error is that of the rows plus one known draw of noise. Measured by benchmarks/interval_coverage.py.
+Cheap rounds whiten the Hessian and solve a robust equation, which gives a start. About half of
+the budget then goes on a few gradients of the likelihood itself, clipped so far out that what is
+lost is small beside their noise. Their mean decides the result, so its error is that of the rows
+plus noise of a known size. Measured by benchmarks/interval_studies.py.
 """
 
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from hushfit._budgeting.allocator import BudgetAllocator
-from hushfit._budgeting.histograms import edges_round, top_of
-from hushfit._core.curator import Curator
+from hushfit._budgeting.histograms import edges_round
 from hushfit._core.mechanisms.additive import Noisy
-from hushfit._core.queries import Curvature, Point
-from hushfit._core.queries.scores import Bread, Equation, Meat, ScoreSizes, ScoreSum
-from hushfit._inference.coordinates import Coordinates
-from hushfit._inference.sandwich import Sandwich, inverse
-from hushfit._optim.problem import Problem
-from hushfit._utils.arrays import Floats, Integers
-from hushfit.losses._codes import LOGISTIC, POISSON, SQUARED
+from hushfit._core.queries.scores import (
+    CurvatureChange,
+    Equation,
+    Hessian,
+    ScoreSum,
+    ScoreVariance,
+    UnitSizes,
+)
+from hushfit._inference.likelihood import Likelihood
+from hushfit._inference.sandwich import Estimate, LastStep, spectrum
+from hushfit._inference.settings import TUNING
+from hushfit._inference.sizes import Sizes, sizes_in
+from hushfit._utils.arrays import Floats
+from hushfit.solvers._whitening import Whitening
 
-# Shares of the budget: a Hessian, a histogram and a step while approaching, and then at the end.
-_EARLY_HESSIAN, _EARLY_SIZES, _EARLY_STEP = 0.02, 0.005, 0.01
-_SIZES, _HESSIAN, _LAST_BUT_ONE, _MEAT = 0.04, 0.2, 0.1, 0.1
-_KEPT_FOR_THE_END = 0.65
-_FEWEST_ROUNDS = 2
-_SETTLED = 3.0  # the square of a step, in those of its noise and of the sampling error
-_STEADY = 0.2  # the change of a whitened Hessian from one round to the next
-_ASTRAY = 60.0  # the same, for the last step
-_HESSIAN_NOISE = 0.04  # in each entry, the whitened Hessian being the identity
-_LEAST_LEVERAGE, _MOST_LEVERAGE = 2.0, 1000.0  # times the mean; and as such, for the grid's sake
-_LONGEST_STEP = {SQUARED: math.inf, LOGISTIC: 1.5, POISSON: 1.0}  # root mean square of margins
-_BEYOND_THE_TOP = 2.0  # a tail goes on where the histogram no longer shows it
-_CHEAP_NOISE = 0.45  # beside the sampling error; the clip widens until the noise is this large
-_OFF_DIAGONAL = 5 / 7  # of the noise of a `Curvature`
+_FEWEST_ROUNDS = 3
+_SMALLEST_SIZE, _LARGEST_SIZE = 1e-12, 1e30
 
 
-def estimate(
-    problem: Problem, curator: Curator, free: Integers, count_unit: float
-) -> tuple[Floats, Sandwich]:
-    """`count_unit` is the size of one event in the encoded target of a Poisson regression."""
-    allocator = BudgetAllocator(curator, problem.rows)
-    newton = _Newton(problem, allocator, free, count_unit)
-    for rounds in itertools.count(1):
-        steady = True
-        if rounds <= _FEWEST_ROUNDS or problem.objective.loss._code != SQUARED:
-            newton.measure_hessian(_EARLY_HESSIAN)
-            steady = newton.whiten()
-        newton.measure_scores(_EARLY_SIZES)
-        newton.step(_EARLY_STEP)
-        settled = newton.step(_EARLY_STEP) and steady
-        if (settled and rounds >= _FEWEST_ROUNDS) or allocator.left < _KEPT_FOR_THE_END:
-            break
-    left = allocator.left
-    newton.measure_scores(_SIZES * left)
-    newton.step(_LAST_BUT_ONE * left * 0.4)
-    newton.measure_hessian(_HESSIAN * left)
-    newton.step(_LAST_BUT_ONE * left * 0.6)
-    return newton.finish(_MEAT * left, independent=curator.header.unit == "row")
+class _Step(NamedTuple):
+    change: Floats  # of the parameters
+    descent: float  # how fast the loss fell along it, where it began
 
 
-class _Newton:
-    def __init__(
-        self, problem: Problem, allocator: BudgetAllocator, free: Integers, count_unit: float
-    ) -> None:
-        self._allocator, self._loss, self._size = allocator, problem.objective.loss, len(free)
-        self._weights = problem.start.copy()
-        self._count_unit = count_unit if self._loss._code == POISSON else 0.0
-        shares = problem.class_shares
-        height = 1.0 if shares is None else max(float(shares.prod()), 1e-4)
-        plain = Coordinates(problem.design, free, np.eye(len(free)), height)
-        # The noise of a release is proportional to its clip.
-        self._hessian_noise = allocator.mean_noise_std(
-            Curvature(None, plain.metric, 1.0), 0.8 * _HESSIAN
+class Newton:
+    """Call `find_start`, and then `finish`, which spends the rest of the budget.
+
+    Steps and gradients are in whitened coordinates v, which change the parameters by v `_matrix`.
+    """
+
+    def __init__(self, likelihood: Likelihood, budget: BudgetAllocator) -> None:
+        self._likelihood, self._budget = likelihood, budget
+        self._parameters, self._size = likelihood.start, len(likelihood.start)
+        self._adopt(likelihood.hessian)
+        self._leverage = math.inf
+        self._typical = math.sqrt(self._size / self._curvature)  # the size of a robust score
+        self._radius = TUNING.trust_radius
+        self._last: _Step | None = None
+        # Roughly the noise in the result, in sampling errors.
+        self._final_noise = TUNING.clip * budget.rows * self._noise(ScoreSum, 0.45)
+
+    def _adopt(self, hessian: Floats) -> None:
+        """Whiten this Hessian of the parameters."""
+        diagonal = np.diag(hessian)
+        whitening = Whitening.of(hessian, np.maximum(diagonal, 1e-16 * diagonal.max()) ** -0.5)
+        assert whitening.axes is not None
+        # Rotating back makes the coordinates continuous where variances are equal, so rounding
+        # cannot change a seeded fit.
+        self._matrix = whitening.axes.T @ whitening.matrix()
+        self._root = np.linalg.inv(self._matrix)
+        self._curvature = self._likelihood.mean_curvature(self._root @ self._root.T)
+
+    def _equation(self, *, robust: bool) -> Equation:
+        leverage = self._leverage if robust else math.inf
+        return self._likelihood.equation(self._parameters, self._matrix, leverage)
+
+    def _noise(self, kind: type[ScoreSum | Hessian], share: float) -> float:
+        """Of a mean whose clip is one. Noise is proportional to the clip."""
+        return self._budget.mean_noise_std(kind(self._equation(robust=False), 1.0), share)
+
+    def _leverage_for(self, share: float) -> float:
+        noise = self._noise(Hessian, share)
+        most = TUNING.hessian_noise / (noise * math.sqrt(2 * self._size))
+        return max(2.0 * self._size, min(TUNING.leverage * math.pow(noise, -2 / 3), most))
+
+    def _sampling_error(self, typical: float) -> float:
+        """Of each coordinate of the mean of scores that have this size."""
+        return typical / math.sqrt(self._size * self._budget.rows)
+
+    def _is_chance(self, gradient: Floats, deviation: float) -> bool:
+        return bool(gradient @ gradient < deviation**2 * chdtri(self._size, TUNING.chance))
+
+    def _measure_scores(self, share: float, *, robust: bool) -> Sizes:
+        edges = edges_round(self._typical, 10, 5 if robust else 8)
+        query = UnitSizes(self._equation(robust=robust), edges)
+        sizes = sizes_in(self._budget.mean(query, share, "sizes of the scores"), edges)
+        found = sizes or (self._typical, self._typical, 4 * self._typical, 0.0)
+        return Sizes(*np.clip(found, _SMALLEST_SIZE, _LARGEST_SIZE).tolist())
+
+    def _margin_change(self, step: Floats) -> float:
+        """Its root mean square over the rows."""
+        return float(np.linalg.norm(step)) / math.sqrt(self._curvature)
+
+    def _move(self, step: Floats) -> Floats:
+        """Take as much of a step as can be trusted, and return that."""
+        if self._likelihood.event:
+            step = step * self._radius / max(self._margin_change(step), self._radius)
+        self._parameters = self._parameters + step @ self._matrix
+        return step
+
+    def find_start(self) -> None:
+        # Whitening needs the eigenvalues of a Hessian's noise to be small, at a clip of 2 * size.
+        needed = 30 * self._size**1.5 * self._noise(Hessian, TUNING.round_hessian)
+        scale = min(1.0, max(math.sqrt(needed), TUNING.least_scale))
+        steady = False
+        for rounds in itertools.count(1):
+            if self._likelihood.event or not steady:  # a quadratic loss keeps its Hessian
+                steady = self._whiten(scale * TUNING.round_hessian) and rounds > 1
+            settled = self._descend(scale, rounds)
+            done = steady and settled and rounds >= _FEWEST_ROUNDS
+            if done or self._budget.left < 1 - TUNING.all_rounds:
+                return
+
+    def _whiten(self, share: float) -> bool:
+        """Whether the Hessian was the identity already, as far as its noise lets one tell."""
+        self._leverage, likelihood = self._leverage_for(share), self._likelihood
+        query = Hessian(self._equation(robust=False), self._leverage)
+        hessian, noise = self._budget.mean(query, share, "curvature")
+        # The clipped rows of a rare level would make it seem rarer in each round. So it is
+        # stretched only until its rows would be clipped in the last Hessian too, or until the
+        # noise in the result would move its coefficient by about 0.7.
+        ridge = likelihood.indicators * max(
+            0.55 * self._curvature / self._leverage_for(0.75 * TUNING.hessian),
+            2 * likelihood.event * self._final_noise**2 / self._budget.rows,
         )
-        self._leverage = max(
-            min(_HESSIAN_NOISE / self._hessian_noise, _MOST_LEVERAGE), _LEAST_LEVERAGE * len(free)
-        )
-        self._axes = Coordinates.first(problem.design, free, height, self._leverage)
-        self._expected = np.eye(len(free))
-        self._hessian = Noisy(self._expected, 0.0)
-        self._typical = math.sqrt(len(free))  # the root mean square of a score's norm
-        self._top = self._clip = 3 * self._typical
-        self._last: tuple[Noisy, Floats] | None = None  # a gradient, and the step that it led to
+        values, vectors = spectrum(Noisy(hessian + (self._matrix * ridge) @ self._matrix.T, noise))
+        root, old = self._root @ vectors * np.sqrt(np.maximum(values, 1.5 * noise)), self._root
+        self._adopt(root @ root.T)
+        changes = np.linalg.svd(self._matrix @ old, compute_uv=False) ** 2
+        change = max(changes.max(), 1 / changes.min())
+        return bool(change < 1.2 + 4 * noise * math.sqrt(2 * self._size))
 
-    @property
-    def _row_length(self) -> float:
-        return math.sqrt(self._size / self._axes.height)
+    def _descend(self, scale: float, rounds: int) -> bool:
+        """Whether the last gradient was lost in its own noise, or in that of the result."""
+        sizes = self._measure_scores(scale * TUNING.round_sizes, robust=True)
+        self._typical, event = sizes.root_mean_square, self._likelihood.event
+        steps = 1 if event else 2
+        share = scale * TUNING.round_gradient / steps
+        by_model = math.sqrt(event / self._budget.rows) if event else math.inf
+        sampling = min(self._sampling_error(self._typical), by_model)
+        # Where noise is cheap, the equation comes closer to the likelihood's own in each round.
+        cheap = 0.5 * sampling * max(1.0, self._final_noise) / self._noise(ScoreSum, share)
+        widest = min(cheap, 2 ** (rounds - 1) * self._typical, TUNING.tail * sizes.largest)
+        for _ in range(steps):
+            query = ScoreSum(self._equation(robust=True), max(1.5 * self._typical, widest))
+            gradient = self._budget.mean(query, share, "gradient")
+            self._step_or_retreat(gradient)
+        enough = sampling * max(0.7 * self._final_noise, 0.02)
+        return self._is_chance(gradient.value, max(gradient.deviation, enough))
 
-    def _equation(self, clip: float | None = None) -> Equation:
-        return Equation(Point(self._loss, self._weights), self._leverage, clip or self._clip)
+    def _step_or_retreat(self, gradient: Noisy) -> None:
+        """If the loss now rises along the last step faster than it fell, take most of that back."""
+        (value, noise), last, self._last = gradient, self._last, None
+        if last is not None:
+            step = last.change @ self._root
+            if value @ step > last.descent + TUNING.significance * noise * np.linalg.norm(step):
+                self._parameters = self._parameters - 0.75 * last.change
+                self._radius = self._margin_change(step) / 4
+                return
+            self._radius = min(2 * self._radius, TUNING.trust_radius)
+        # A step that is mostly noise is shortened (James and Stein 1961).
+        step = self._move(-value * max(1 - 0.7 * noise**2 / (np.mean(value**2) + 1e-300), 0.4))
+        self._last = _Step(step @ self._matrix, -float(value @ step))
 
-    def _scores(self, clip: float) -> ScoreSum:
-        equation = self._equation()
-        cap = 1.0 if self._loss._code == LOGISTIC else 4 * clip / self._row_length
-        return ScoreSum(equation.point, self._axes.metric, clip, cap, equation=equation)
+    def depends_on_rows(self, typical_rows: float, share: float) -> bool:
+        """Whether people with more rows than is typical have other scores than those with fewer."""
+        query = ScoreSum(self._equation(robust=True), self._typical, typical_rows)
+        gradient, noise = self._budget.mean(query, share, "effect of a person's number of rows")
+        # The start's own error is about as large as this noise.
+        chance = math.sqrt(2 * noise**2 + self._sampling_error(self._typical) ** 2)
+        return not self._is_chance(gradient, chance)
 
-    def measure_hessian(self, share: float) -> None:
-        equation = self._equation()
-        bread = Bread(equation.point, 0.0, equation=equation)
-        query = Curvature(bread, self._axes.metric, self._leverage)
-        noisy = self._allocator.mean(query, share, "curvature")
-        self._hessian, self._last = Noisy(noisy.value, noisy.deviation * _OFF_DIAGONAL), None
+    def finish(self) -> Estimate:
+        budget, left, event = self._budget, self._budget.left, self._likelihood.event
+        sizes = self._measure_scores(TUNING.sizes * left, robust=False)
+        others = TUNING.hessian + TUNING.variance + TUNING.check * (2 if event else 1)
+        share = budget.left - others * left
+        clip = self._final_clip(sizes, share)
+        positions, gradients = self._gradients(clip, share)
 
-    def whiten(self) -> bool:
-        """Whether the Hessian was nearly as expected."""
-        (hessian, noise), old, expected = self._hessian, self._axes, self._expected
-        # As far as noise explains the difference, the last coordinates were right.
-        values, vectors = np.linalg.eigh(hessian - expected)
-        change = float(np.mean(values**2))
-        values *= values**2 / (values**2 + 2 * noise**2 * self._size + 1e-300)
-        hessian = expected + (vectors * values) @ vectors.T
-        self._axes = old.whitened(hessian, noise / 2, self._leverage)
-        self._expected = self._axes.restated(hessian, old)
-        self._hessian = Noisy(self._expected, 0.15 / math.sqrt(self._size))
-        return self._loss._code == SQUARED or change < _STEADY**2 + 1.5 * noise**2 * self._size
+        equation, share = self._equation(robust=False), TUNING.hessian * left
+        hessian = budget.mean(Hessian(equation, self._leverage_for(share)), share, "curvature")
+        dispersion = event / budget.rows
+        step = LastStep(self._parameters, self._matrix, positions, gradients, hessian, dispersion)
+        query = ScoreSum(equation, clip / 2, only_clipped=True)
+        tail = budget.mean(query, TUNING.check * left, "scores near the clip")
+        skewness = self._skewness(step, TUNING.check * left) if event else np.zeros(self._size)
 
-    def measure_scores(self, share: float) -> None:
-        """Choose a clip that hardly any score reaches."""
-        equation, edges = self._equation(math.inf), edges_round(self._typical, 7, 6)
-        query = ScoreSizes(equation.point, self._axes.metric, edges, equation=equation)
-        counts = self._allocator.mean(query, share, "sizes of the scores")
-        if (top := top_of(counts.value, counts.deviation, edges)) is None:
-            return
-        seen = np.maximum(counts.value, 0) * (np.append(edges, 4 * edges[-1]) <= top)
-        squares = np.append(edges, edges[-1]) ** 2 / math.sqrt(2)
-        self._typical = min(max(math.sqrt(np.average(squares, weights=seen)), 1e-6), 1e9)
-        # One event, or a rare label, must fit however few rows have it.
-        self._top = max(top, 1e-6, self._count_unit * self._row_length)
-        if self._loss._code == LOGISTIC:
-            self._top = max(self._top, self._row_length)
-        sampling = self._typical / math.sqrt(self._size * self._allocator.rows)
-        noise = self._allocator.mean_noise_std(self._scores(self._top), 0.5) / self._top
-        least = self._top * (1.0 if self._loss._code == LOGISTIC else _BEYOND_THE_TOP)
-        self._clip = min(max(least, _CHEAP_NOISE * sampling / noise), 8 * self._top)
+        share = budget.left
+        bearable = TUNING.variance_noise * budget.rows * step.noise**2 / self._noise(Hessian, share)
+        square = min(max(sizes.largest**2, bearable), clip**2)
+        variance = budget.mean(ScoreVariance(equation, square), share, "variance of the scores")
+        meat = Noisy(variance.value / budget.rows, variance.deviation / budget.rows)
+        return step.estimate(meat, tail, skewness)
 
-    def step(self, share: float) -> bool:
-        """Whether the step was no longer than chance would make it."""
-        pull = self._allocator.mean(self._scores(self._clip), share, "gradient")
-        self._stiffen(pull)
-        step = pull.value @ inverse(self._hessian)
-        length = math.sqrt(float((step @ pull.value.T)[0, 0]) / self._axes.height)
-        step *= min(1.0, _LONGEST_STEP[self._loss._code] / max(length, 1e-300))
-        # A step that is mostly noise is shortened. The last one undoes what bias that leaves.
-        step *= max(1 - 0.5 * pull.deviation**2 / (float(np.mean(pull.value**2)) + 1e-300), 0.3)
-        self._weights, self._last = self._weights - self._axes.metric.backward(step), (pull, step)
-        return self._surprise(pull) < _SETTLED
+    def _final_clip(self, sizes: Sizes, share: float) -> float:
+        noise, typical = self._noise(ScoreSum, share), sizes.root_mean_square
+        # The histogram hides a few units, taken to be twice as large as the largest that it shows.
+        with_tail = math.sqrt(typical**2 + sizes.hidden * (2 * sizes.largest) ** 2)
+        ratio = TUNING.clip * self._budget.rows * noise
+        ratio = min(ratio, math.sqrt(ratio * TUNING.dear_noise))
+        wanted = self._sampling_error(max(ratio * with_tail, TUNING.cheap_noise * typical)) / noise
+        # An event must fit, however few rows have one.
+        return max(min(wanted, TUNING.tail * max(sizes.largest, self._typical)), self._typical)
 
-    def _surprise(self, pull: Noisy) -> float:
-        chance = pull.deviation**2 + self._typical**2 / self._size / self._allocator.rows
-        return float(np.mean(pull.value**2)) / chance
+    def _gradients(self, clip: float, share: float) -> tuple[Floats, Noisy]:
+        """Where each gradient was taken, measured from where they lead, and the gradients.
 
-    def _stiffen(self, pull: Noisy) -> None:
-        """If the last step clearly overshot, take the curvature along it from the secant."""
-        if self._last is None:
-            return
-        (before, (step,)), hessian = self._last, self._hessian.value
-        change, bent = (before.value - pull.value)[0], hessian @ step
-        doubt = math.hypot(before.deviation, pull.deviation) * float(np.linalg.norm(step))
-        if change @ step > 1.3 * (bent @ step) + 4 * doubt and bent @ step > 0:
-            added = np.outer(change, change) / (change @ step)
-            hessian = hessian + added - np.outer(bent, bent) / (bent @ step)
-            self._hessian = Noisy(hessian, self._hessian.deviation)
+        Steps shrink as one over their number (Robbins and Monro 1951), so that they stay stable
+        even in a direction whose curvature was far underrated.
+        """
+        position = np.zeros(self._size)
+        positions: list[Floats] = []
+        gradients: list[Floats] = []
+        for number in range(TUNING.gradients):
+            query = ScoreSum(self._equation(robust=False), clip)
+            gradient, noise = self._budget.mean(query, share / TUNING.gradients, "gradient")
+            if not gradients and number < TUNING.burn_in and not self._is_chance(gradient, noise):
+                self._move(-0.7 * gradient)
+                continue
+            positions.append(position)
+            gradients.append(gradient)
+            position = position + self._move(-gradient / (len(gradients) + TUNING.start_worth))
+        return np.array(positions) - position, Noisy(np.array(gradients), noise)
 
-    def finish(self, meat_share: float, *, independent: bool) -> tuple[Floats, Sandwich]:
-        equation, metric = self._equation(), self._axes.metric
-        meat = Meat(equation.point, 0.0, equation=equation, independent=independent)
-        query = Curvature(meat, metric, min(self._clip, 1.5 * self._top) ** 2)
-        spread = self._allocator.mean(query, meat_share, "variance of the scores")
-        pull = self._allocator.mean(self._scores(self._clip), self._allocator.left, "gradient")
-        step = pull.value @ inverse(self._hessian)
-        # A wrong Hessian leaves a part of the step undone, and a long step may be wrong outright.
-        length = float(np.linalg.norm(step))
-        bend = (
-            0.0
-            if self._loss._code == SQUARED
-            else length / (2 * math.sqrt(self._size * self._axes.height))
-        )
-        wrong = 0.5 if self._surprise(pull) > _ASTRAY else math.hypot(self._hessian.deviation, bend)
-        rows = self._allocator.rows
-        sandwich = Sandwich(
-            metric.matrix,
-            self._hessian,
-            Noisy(spread.value / rows, spread.deviation / rows),
-            math.hypot(pull.deviation, wrong * length),
-        )
-        return self._weights - metric.backward(step), sandwich
+    def _skewness(self, step: LastStep, share: float) -> Floats:
+        """For each parameter, the derivative in it of the logarithm of its curvature, with the
+        others following. That is 1 for a level in a Poisson regression.
+        """
+        directions = step.profiles()
+        equation = self._likelihood.equation(self._parameters, directions)
+        lengths = step.rough_errors / np.diag(directions)
+        query = CurvatureChange(equation, self._leverage_for(share), lengths)
+        changes = self._budget.mean(query, share, "change of the curvature").value
+        sizes = TUNING.skewness_margin * np.abs(changes) / step.rough_errors
+        # The rows of a rare level are clipped in that release, but its scale is known.
+        least = TUNING.level_skewness * self._likelihood.indicators
+        return np.asarray(np.copysign(np.maximum(sizes, least), changes))

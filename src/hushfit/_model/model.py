@@ -24,11 +24,13 @@ class Uncertainty(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     `errors` are standard errors, from sampling and privacy noise together, and `noise_shares` the
     part of each variance that is due to privacy. An error is None for a coefficient that the rows
     do not determine, and zero for one that is fixed at zero, such as a reference level's.
+    `used` is the noisy number of rows or people that were not left out. Version 1 files lack it.
     """
 
     errors: tuple[float | None, ...]
     noise_shares: tuple[float, ...]
     correlations: tuple[tuple[float, ...], ...]
+    used: float | msgspec.UnsetType = msgspec.UNSET
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -62,6 +64,9 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         return target.levels if isinstance(target, Categorical) else None
 
     def size_in_words(self) -> str:
+        if self.uncertainty is not None and self.uncertainty.used is not msgspec.UNSET:
+            used = size_in_words(self.uncertainty.used, self.receipt.unit, weighted=False)
+            return used + ", weighted" * self.weighted
         return size_in_words(self.rows, self.receipt.unit, self.weighted)
 
     def layout(self) -> Layout:

@@ -12,7 +12,7 @@ from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.filters import FitBudget
 from hushfit._core.spec import Privacy
-from hushfit._data.sources import Table
+from hushfit._data.sources import Table, WeightColumn
 from hushfit._optim.problem import Design, Objective, Problem
 from hushfit._pipeline.weights import ClassWeight, class_weights, warn_of_heavy_rows
 from hushfit._preprocess.checks import check_declared
@@ -49,7 +49,12 @@ class Fit:
     curator: Curator
     allocator: BudgetAllocator
     columns: list[Column | None]
-    weight_unit: float = 1.0  # the user's weight that counts as one whole row
+    weight_column: WeightColumn | None = None
+
+    @property
+    def weight_unit(self) -> float:
+        """The user's weight that counts as one whole row."""
+        return self.weight_column.cap if self.weight_column else 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -166,11 +171,9 @@ class Plan:
                 )
                 table, columns = self._widened(table)
                 curator.reopen(table)
-            if table.weight_column is not None:
+            if table.weight_column is not None and table.weight_column.limit < math.inf:
                 warn_of_heavy_rows(allocator, table.weight_column)
-            yield Fit(
-                curator, allocator, columns, table.weight_column.cap if table.weight_column else 1.0
-            )
+            yield Fit(curator, allocator, columns, table.weight_column)
 
     def _widened(self, table: Table) -> tuple[Table, list[Column | None]]:
         """The table with its learned columns, of which nothing is declared."""

@@ -73,8 +73,9 @@ def warn_of_outliers(
                 allocator,
                 index,
                 count,
-                f"lies far {side} the rest and is clamped to {bound:.6g}; if that is a code for "
-                "a missing value, blank those cells, and if not, declare bounds that hold them",
+                f"lies far {side} the rest and is clamped to {bound:.6g}, except in estimating "
+                "intervals; if that is a code for a missing value, blank those cells, and if not, "
+                "declare bounds that hold them",
             )
 
 

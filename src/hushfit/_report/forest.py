@@ -15,12 +15,12 @@ _MOST_CLASSES = 10
 
 
 class Mark(NamedTuple):
-    """Places are in percent of the axis. `ends` is None where there is no interval."""
+    """Places are in percent of the axis. None stands for no estimate, or no interval."""
 
     name: str
     value: str
     interval: str
-    place: float
+    place: float | None
     ends: tuple[float, float] | None
 
 
@@ -44,6 +44,8 @@ def _forest(model: Model, margin: int, title: str) -> Forest:
     bounds = np.full((len(values), 2), np.nan)
     if model.uncertainty is not None:
         bounds = summary_of(model).conf_int()[-len(values) :]
+    undetermined = np.isinf(bounds[:, 0])
+    values[undetermined] = 0.0
     steps = np.array([_step(model, feature) for feature in model.layout().features])
     with np.errstate(over="ignore"):
         drawn = np.column_stack([values, bounds]) * steps[:, np.newaxis]
@@ -53,11 +55,11 @@ def _forest(model: Model, margin: int, title: str) -> Forest:
     marks = []
     for k in largest.tolist():
         (lower, upper), (place, left, right) = bounds[k], places[k]
-        ends, words = (
-            None,
-            "undetermined" if np.isinf(lower) else "reference" * bool(lower == upper),
-        )
-        if -np.inf < lower < upper:
+        if undetermined[k]:
+            marks.append(Mark(model.features[k], "", "undetermined", None, None))
+            continue
+        ends, words = None, "reference" * bool(lower == upper)
+        if lower < upper:
             ends, words = (left, right), f"{lower:.3g} to {upper:.3g}"
         marks.append(Mark(model.features[k], f"{values[k]:.4g}", words, place, ends))
     return Forest(title, marks, [(50 + 46 * t, f"{t * reach:.3g}") for t in (-1, -0.5, 0, 0.5, 1)])

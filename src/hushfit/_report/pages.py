@@ -6,7 +6,7 @@ from hushfit._receipt.verify import by_position
 from hushfit._report.budget import attack_on
 from hushfit._report.forest import MOST_MARKS, forests
 from hushfit._report.listings import coefficient_listing, schema_listing
-from hushfit._report.summary import NOTE, summary_of
+from hushfit._report.summary import summary_of
 from hushfit._utils.html import notebook_html, templates
 from hushfit._utils.listing import Listing
 
@@ -51,7 +51,7 @@ def page_html(model: Model) -> str:
             forests=forests(model),
             most_marks=MOST_MARKS,
             coefficients=_coefficients(model),
-            note=NOTE,
+            note=" ".join(summary_of(model)._notes()) if model.uncertainty else "",
             most=_LINES_ON_A_PAGE,
         )
     )

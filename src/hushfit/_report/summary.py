@@ -13,7 +13,11 @@ from hushfit._utils.arrays import Floats
 from hushfit._utils.listing import plain
 from hushfit.exceptions import InputError
 
-NOTE = "Errors count sampling and privacy noise. 'noise' is privacy's share of the variance."
+_NOTE = "Errors count sampling and privacy noise. 'noise' is privacy's share of the variance."
+ADVICE = (
+    "drop a column that the others imply, merge levels that have few rows or events, or raise "
+    "epsilon"
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -79,10 +83,22 @@ class Summary:
         ):
             if 0 < error < np.inf:
                 ends = f"{lower:.4g}", f"{upper:.4g}"
-                cells = f"{error:.3g}", f"{z:.2f}", f"{p:.3f}", *ends, f"{share:.0%}"
+                cells = (
+                    f"{value:.5g}",
+                    f"{error:.3g}",
+                    f"{z:.2f}",
+                    f"{p:.3f}",
+                    *ends,
+                    f"{share:.0%}",
+                )
             else:
-                cells = "undetermined" if error else "reference", "", "", "", "", ""
-            yield name, f"{value:.5g}", *cells
+                first = ("", "undetermined") if error else (f"{value:.5g}", "reference")
+                cells = *first, "", "", "", "", ""
+            yield name, *cells
+
+    def _notes(self) -> list[str]:
+        advice = f"An undetermined coefficient has no estimate: {ADVICE}."
+        return [_NOTE, *[advice] * bool(np.isinf(self.bse).any())]
 
     def __repr__(self) -> str:
         lines = [tuple(map(plain, line)) for line in (self._headings(), *self._lines())]
@@ -92,13 +108,13 @@ class Summary:
             for name, *cells in lines
         ]
         rule = "-" * len(table[0])
-        notes = NOTE, self.receipt.sentence()
+        notes = *self._notes(), self.receipt.sentence()
         return "\n".join([plain(self.title), rule, table[0], rule, *table[1:], rule, *notes])
 
     def _repr_html_(self) -> str:
         from hushfit._utils.html import table_html
 
-        notes = NOTE, self.receipt.sentence()
+        notes = *self._notes(), self.receipt.sentence()
         return table_html(self.title, self._headings(), self._lines(), notes)
 
 

@@ -49,6 +49,10 @@ class Levels(NamedTuple):
     missing: bool
     first: int
 
+    @property
+    def slots(self) -> slice:
+        return slice(self.first, self.first + len(self.levels) + self.missing)
+
 
 class Feature(NamedTuple):
     """One coefficient of a model. `slot` is its place in an encoded row."""

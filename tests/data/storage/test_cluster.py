@@ -16,6 +16,7 @@ import scipy.sparse
 import hushfit as hf
 from hushfit._cli import source
 from hushfit._cli.main import main
+from hushfit._data.storage import shuffle
 from hushfit._utils.progress import listening
 from hushfit.exceptions import HushfitError, InputError
 from hushfit.solvers._registry import SOLVERS
@@ -176,3 +177,17 @@ def test_unlike_partitions_are_refused_before_the_charge(client, frame, tmp_path
     with pytest.raises(InputError, match="partitioned like X"):
         fitted(X[FEATURES], y["outcome"], ledger=ledger)
     assert not ledger.entries()
+
+
+@pytest.mark.parametrize("place", ["always_spill", "client"])
+def test_order_and_storage_do_not_change_intervals_for_people(visits, place, request, monkeypatch):
+    def fitted(frame):
+        model = hf.LinearRegression(epsilon=4, intervals=True, average="row", random_state=0)
+        return model.fit(frame[["age", "weight", "id"]], frame.cost, "weight", "id")._model
+
+    in_memory = fitted(visits)
+    request.getfixturevalue(place)
+    monkeypatch.setattr(shuffle, "_BUCKET_RECORDS", 2000)
+    shuffled = visits.sample(frac=1, random_state=0).reset_index(drop=True)
+    assert fitted(shuffled) == in_memory
+    assert fitted(dd.from_pandas(shuffled, npartitions=2)) == in_memory

@@ -8,6 +8,7 @@ Guarded by tests/core/test_sensitivity.py, on extreme neighbours under both rela
 import dataclasses
 import functools
 import math
+from abc import abstractmethod
 
 import numpy as np
 
@@ -103,15 +104,61 @@ def _hashes(block: EncodedBatch) -> Array:
     return hashes
 
 
+class SymmetricSum(Query):
+    """A sum of positive semi-definite matrices, where a trace of `clip` is 2**24 steps.
+
+    Claim: the entries on and above the diagonal, weighted 5 and 7, have a norm of at most 5 times
+    the Frobenius norm (Dwork, Talwar, Thakurta, Zhang 2014). Two such matrices have a
+    non-negative inner product, and the weights only shrink their difference.
+    """
+
+    clip: float
+
+    nonnegative_inner_products = True
+    unit_bound = _ON_DIAGONAL * _LONGEST_IMAGE**2
+    OFF_DIAGONAL_NOISE = _ON_DIAGONAL / _OFF_DIAGONAL  # of the stated deviation
+
+    @property
+    @abstractmethod
+    def width(self) -> int: ...
+
+    @property
+    def size(self) -> int:
+        return self.width * (self.width + 1) // 2
+
+    @property
+    def unit(self) -> float:
+        return self.clip / self.unit_bound
+
+    @property
+    def rounding_bound(self) -> float:
+        """What an error of under one step in each entry can add."""
+        return _OFF_DIAGONAL * math.sqrt(self.size)
+
+    @functools.cached_property
+    def _triangle(self) -> tuple[tuple[Array, Array], Integers]:
+        rows, columns = np.triu_indices(self.width)
+        return (rows, columns), np.where(rows == columns, _ON_DIAGONAL, _OFF_DIAGONAL)
+
+    def finish(self, total: Integers) -> Integers:
+        entries, weights = self._triangle
+        return total[entries] * weights
+
+    def decode(self, noisy: Integers) -> Floats:
+        """A symmetric matrix."""
+        entries, weights = self._triangle
+        matrix = np.empty((self.width, self.width))
+        matrix[entries] = matrix.T[entries] = noisy * (self.unit * _ON_DIAGONAL / weights)
+        return matrix
+
+
 @dataclasses.dataclass(frozen=True)
-class Curvature(Query):
+class Curvature(SymmetricSum):
     """The sum over rows of z z', where z is A f times the root of the row's mean working weight,
     which is one with no `response`. |z|^2 is clipped to `clip`. For speed, it may count only one
     row in `thinning`, chosen by a hash of that row's own cells; no privacy is claimed for that.
 
-    Claim: z is truncated to integers, and the entries on and above the diagonal, weighted 5 and
-    7, have a norm of at most 5 |z z'|_F = 5 |z|^2 (Dwork, Talwar, Thakurta, Zhang 2014). Two such
-    matrices have a non-negative inner product, and the weights only shrink their difference.
+    Claim: that of `SymmetricSum`, since z is truncated to integers and |z z'|_F = |z|^2.
     """
 
     response: WorkingWeights | None
@@ -119,21 +166,15 @@ class Curvature(Query):
     clip: float
     thinning: int = 1
 
-    nonnegative_inner_products = True
-    bound = _ON_DIAGONAL * _LONGEST_IMAGE**2
-    OFF_DIAGONAL_NOISE = _ON_DIAGONAL / _OFF_DIAGONAL  # of the stated deviation
+    bound = SymmetricSum.unit_bound
 
     def __post_init__(self) -> None:
         if not (0 < self.clip < math.inf and self.metric.matrix.ndim == 2):
             raise ValueError("a curvature needs a full metric, and a positive and finite clip")
 
     @property
-    def size(self) -> int:
-        return self.metric.outputs * (self.metric.outputs + 1) // 2
-
-    @property
-    def unit(self) -> float:
-        return self.clip / self.bound
+    def width(self) -> int:
+        return self.metric.outputs
 
     def partial(self, part: EncodedBatch) -> Integers:
         if self.thinning > 1:
@@ -150,19 +191,3 @@ class Curvature(Query):
             kernels.scale_and_truncate(images, np.sqrt(shares) * _LONGEST_IMAGE / norms)
             total += images.T @ images
         return total.astype(np.int64)
-
-    @functools.cached_property
-    def _triangle(self) -> tuple[tuple[Array, Array], Integers]:
-        rows, columns = np.triu_indices(self.metric.outputs)
-        return (rows, columns), np.where(rows == columns, _ON_DIAGONAL, _OFF_DIAGONAL)
-
-    def finish(self, total: Integers) -> Integers:
-        entries, weights = self._triangle
-        return total[entries] * weights
-
-    def decode(self, noisy: Integers) -> Floats:
-        """A symmetric matrix."""
-        entries, weights = self._triangle
-        matrix = np.empty((self.metric.outputs, self.metric.outputs))
-        matrix[entries] = matrix.T[entries] = noisy * (self.unit * _ON_DIAGONAL / weights)
-        return matrix

@@ -1,106 +1,278 @@
-"""The sums behind a weighted estimating equation and its sandwich variance.
+"""The sums behind an estimating equation and its sandwich variance, over privacy units.
 
-Assumes that the point and all limits are public or released.
-Claim: each only chooses slopes or heights, from one row, its weight and public values, and leaves
-the bounding to the query that it extends.
-Source: clipping each row's part bounds the sensitivity of a sum (Abadi et al. 2016).
+A unit is a row, or all of a person's rows. Assumes that the equation and all limits are public or
+released, and that each unit lies whole in one piece of `Cases`.
+Claim: a unit's part is computed from its own rows, and is then bounded as a whole by
+`score_kernels.clip_to_grid`, whatever its rows, weights and derivatives are.
+Source: clipping each unit's part bounds the sensitivity of a sum (Abadi et al. 2016).
 Guarded by tests/core/test_score_sensitivity.py, on extreme neighbours under both relations.
 """
 
 import dataclasses
+import functools
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hushfit._core.queries import kernels
+from hushfit._core.queries import score_kernels
+from hushfit._core.queries.base import ONE, Query
 from hushfit._core.queries.counts import fixed_point
-from hushfit._core.queries.curvature import WorkingWeights
-from hushfit._core.queries.gradients import ClippedGradient, Point, Sizes
-from hushfit._core.queries.preconditioner import Preconditioner
-from hushfit._data.encoding.rows import EncodedBatch
+from hushfit._core.queries.curvature import SymmetricSum
+from hushfit._data.encoding.complete_cases import CaseEncoder, Cases
+from hushfit._data.table.table import RawBatch
 from hushfit._utils.arrays import Floats, Integers
-from hushfit.losses._codes import LOGISTIC, POISSON, POISSON_MARGIN_CAP
+from hushfit.losses import Loss
 
-_TAPER = 2.0  # from the leverage over this, a row's weight falls with the root of its own
+_BATCH = 2**11  # units at once; their products on the grid add up exactly in float64
+_LONGEST_VECTOR = 2**26
+_LONGEST_FACTOR = 2.0**20  # of an outer product
+_SHIFT = 16  # from the square of that to the grid of a `SymmetricSum`
+
+
+class _Terms(NamedTuple):
+    """For each row: its margin, its features in the whitened coordinates, their squared norm, its
+    weight, and the loss's two derivatives times that weight.
+    """
+
+    margins: Floats
+    images: Floats
+    squares: Floats
+    weights: Floats
+    slopes: Floats
+    curvatures: Floats
 
 
 @dataclasses.dataclass(frozen=True)
 class Equation:
-    """A row's score is weight * slope * A f, for the squared, logistic or Poisson loss.
+    """A unit's score is the sum over its rows of weight * derivative * `matrix` @ features.
 
-    The weight keeps the row's part in the Hessian within `leverage` and, for the logistic loss,
-    its score within `clip`. It ignores the target, so a correct model's scores have mean zero.
+    By default that is the likelihood's own equation. The other fields make it robust, for finding
+    a start. A unit is weighted down until its part in the Hessian has a trace of `leverage` at
+    most, and its score is taken to be as large as a derivative of `event` would make it. Neither
+    depends on the target, so a correct model's scores keep a mean of zero (Kuensch, Stefanski,
+    Carroll 1989).
     """
 
-    point: Point
-    leverage: float
-    clip: float
+    loss: Loss
+    coefficients: Floats
+    matrix: Floats
+    weight_unit: float = 1.0
+    leverage: float = math.inf
+    event: float = 0.0
 
-    def terms(self, block: EncodedBatch, metric: Preconditioner) -> tuple[Floats, Floats]:
-        """Each row's weighted slope, and its weighted second derivative."""
-        margins, norms = self.point.margins(block, metric)[:, 0], metric.norms(block)
-        means, heights, most = margins, np.ones(block.rows), np.ones(block.rows)
-        if self.point.loss._code == POISSON:
-            means = heights = np.exp(np.minimum(margins, POISSON_MARGIN_CAP))
-        elif self.point.loss._code == LOGISTIC:
-            means = 1 / (1 + np.exp(-margins))
-            heights = means * (1 - means)
-            most = np.minimum(1.0, self.clip / (norms * np.maximum(means, 1 - means)))
-        room = self.leverage / (heights * norms**2)
-        weights = np.minimum(most, np.minimum(room, np.sqrt(room / _TAPER)))
-        return weights * (means - block.targets), weights * heights
+    @functools.cached_property
+    def _columns(self) -> tuple[Floats, Floats]:
+        return np.array(self.matrix.T, order="C"), self.coefficients[:, np.newaxis].copy()
 
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class ScoreSum(ClippedGradient):
-    """Claim: that of `ClippedGradient`, whose kernel bounds any slopes."""
-
-    equation: Equation
-
-    def partial(self, part: EncodedBatch) -> Integers:
-        slopes = self.equation.terms(part, self.metric)[0][:, np.newaxis].copy()
-        norms, order = self.metric.norms(part), self.metric.order
-        return kernels.clipped_sum(
-            part.stored, slopes, part.weights, norms, self._limits, order, part.dimension
+    def terms(self, cases: Cases) -> _Terms:
+        images, margins = (
+            score_kernels.products(cases.numbers, cases.slots, columns) for columns in self._columns
+        )
+        slopes = self.loss.slope(margins[:, 0], cases.targets)
+        curvatures = self.loss._curvature(margins[:, 0], cases.targets)
+        squares, weights = score_kernels.squared_norms(images), cases.weights / self.weight_unit
+        if self.leverage < math.inf:
+            traces = _unit_totals(weights * curvatures * squares, cases)
+            weights *= np.repeat(np.minimum(1.0, self.leverage / traces), np.diff(cases.starts))
+        return _Terms(
+            margins[:, 0], images, squares, weights, weights * slopes, weights * curvatures
         )
 
+    def scores(self, cases: Cases) -> tuple[Floats, Floats]:
+        """Each unit's score, and the size by which it is clipped."""
+        terms = self.terms(cases)
+        scores = score_kernels.unit_sums(terms.images, terms.slopes, cases.starts)
+        sizes = np.sqrt(score_kernels.squared_norms(scores))
+        if self.event:
+            events = self.event * terms.weights * np.sqrt(terms.squares)
+            sizes = np.maximum(sizes, np.maximum.reduceat(events, cases.starts[:-1]))
+        return scores, sizes
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class ScoreSizes(Sizes):
-    """A histogram of the norms of the scores. Claim: a row casts one vote in one bin."""
 
+def _unit_totals(values: Floats, cases: Cases) -> Floats:
+    return score_kernels.unit_sums(np.ones((len(values), 1)), values, cases.starts)[:, 0]
+
+
+def _batches(part: Cases) -> Iterator[Cases]:
+    return (batch for batch in part.batches(_BATCH) if batch.units)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Clipped(Query):
     equation: Equation
+    clip: float
 
-    def partial(self, part: EncodedBatch) -> Integers:
-        sizes = np.abs(self.equation.terms(part, self.metric)[0]) * self.metric.norms(part)
-        bins = np.searchsorted(self.edges, sizes)
-        return np.bincount(bins, fixed_point(part.weights), self.size).astype(np.int64)
+    def __post_init__(self) -> None:
+        if not 1 / score_kernels.LARGEST < self.clip < score_kernels.LARGEST:
+            raise ValueError("a clip must be positive and finite")
 
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Bread(WorkingWeights):
-    """Makes `Curvature` the derivative of the summed scores."""
-
-    equation: Equation
-
-    def of(self, block: EncodedBatch, metric: Preconditioner, norms: Floats) -> Floats:
-        return _usable(self.equation.terms(block, metric)[1])
+    @property
+    def width(self) -> int:
+        return len(self.equation.matrix)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Meat(WorkingWeights):
-    """Makes `Curvature` the variance of the summed scores.
+@dataclasses.dataclass(frozen=True)
+class _VectorSum(_Clipped):
+    """The sum of a vector of each unit, clipped to the norm `clip`."""
 
-    `Curvature` applies a row's weight once, and `independent` rows get it a second time. With it
-    once, the sum bounds the variance however a person's rows are correlated (Jensen's inequality).
+    bound = _LONGEST_VECTOR
+
+    @property
+    def size(self) -> int:
+        return self.width
+
+    @property
+    def unit(self) -> float:
+        return self.clip / _LONGEST_VECTOR
+
+    @abstractmethod
+    def vectors(self, cases: Cases) -> Floats: ...
+
+    def partial(self, part: Cases) -> Integers:
+        total = np.zeros(self.size, np.int64)
+        for batch in _batches(part):
+            vectors, each = self.vectors(batch), np.arange(batch.units + 1)
+            score_kernels.clip_to_grid(vectors, each, self.clip, float(self.bound))
+            total += (np.ones(batch.units) @ vectors).astype(np.int64)
+        return total
+
+
+@dataclasses.dataclass(frozen=True)
+class ScoreSum(_VectorSum):
+    """The sum of the units' clipped scores.
+
+    With `only_clipped`, a unit whose score is within the clip adds nothing. With `typical_rows` t,
+    the clipped score of a unit of m rows is multiplied by (m - t) / (m + t), which gives a mean of
+    zero if a unit's number of rows says nothing of its score.
     """
 
-    equation: Equation
-    independent: bool
+    typical_rows: float | None = None
+    only_clipped: bool = False
 
-    def of(self, block: EncodedBatch, metric: Preconditioner, norms: Floats) -> Floats:
-        squares = self.equation.terms(block, metric)[0] ** 2
-        return _usable(squares * block.weights if self.independent else squares)
+    def vectors(self, cases: Cases) -> Floats:
+        scores, sizes = self.equation.scores(cases)
+        factors = np.where(sizes > self.clip, self.clip / sizes, not self.only_clipped)
+        if self.typical_rows is not None:
+            rows = np.diff(cases.starts)
+            factors *= (rows - self.typical_rows) / (rows + self.typical_rows)
+        return np.asarray(scores * factors[:, np.newaxis])
 
 
-def _usable(heights: Floats) -> Floats:
-    return np.where(heights > 0, np.minimum(heights, 1e100), 0.0)[:, np.newaxis]
+@dataclasses.dataclass(frozen=True)
+class CurvatureChange(_VectorSum):
+    """For each coordinate, how much its curvature changes over a move of `lengths` along it: the
+    third derivative times that length, with each row's relative change kept within two.
+    """
+
+    lengths: Floats
+
+    def vectors(self, cases: Cases) -> Floats:
+        terms = self.equation.terms(cases)
+        below, above = (
+            self.equation.loss._curvature(terms.margins + shift, cases.targets)
+            for shift in (-0.05, 0.05)
+        )
+        rates = np.nan_to_num(20 * (above - below) / (above + below))
+        changes = np.clip(terms.images * self.lengths * rates[:, np.newaxis], -2, 2)
+        return score_kernels.unit_sums(terms.images**2 * changes, terms.curvatures, cases.starts)
+
+
+@dataclasses.dataclass(frozen=True)
+class _OuterProducts(_Clipped, SymmetricSum):
+    """The sum over units of F'F, for a matrix F of each unit, with the trace clipped to `clip`.
+
+    Claim: that of `SymmetricSum`, as |F'F|_F is at most the trace. The grid is 2**16 times finer
+    than the one released, so that truncation biases nothing. The exact sum is kept in two limbs
+    and rounded down once, which errs by under one step in each entry; the bound includes that.
+    """
+
+    @property
+    def bound(self) -> float:
+        return self.unit_bound + self.rounding_bound
+
+    @abstractmethod
+    def factors(self, cases: Cases) -> tuple[Floats, Integers]:
+        """The rows of each unit's F, and where each unit starts."""
+
+    def partial(self, part: Cases) -> Integers:
+        limbs = np.zeros((2, self.width, self.width), np.int64)
+        for batch in _batches(part):
+            vectors, starts = self.factors(batch)
+            score_kernels.clip_to_grid(vectors, starts, math.sqrt(self.clip), _LONGEST_FACTOR)
+            limbs += np.divmod((vectors.T @ vectors).astype(np.int64), 2**_SHIFT)
+        return limbs
+
+    def finish(self, total: Integers) -> Integers:
+        return super().finish(total[0] + (total[1] >> _SHIFT))
+
+
+@dataclasses.dataclass(frozen=True)
+class Hessian(_OuterProducts):
+    """The derivative of the summed scores."""
+
+    def factors(self, cases: Cases) -> tuple[Floats, Integers]:
+        terms = self.equation.terms(cases)
+        return terms.images * np.sqrt(terms.curvatures)[:, np.newaxis], cases.starts
+
+
+@dataclasses.dataclass(frozen=True)
+class ScoreVariance(_OuterProducts):
+    """The sum of the outer products of the units' scores: the middle of a clustered sandwich."""
+
+    def factors(self, cases: Cases) -> tuple[Floats, Integers]:
+        return self.equation.scores(cases)[0], np.arange(cases.units + 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class UnitSizes(Query):
+    """A histogram, between the increasing `edges` and beyond each end, of the units' numbers of
+    rows, their total weights, or the sizes of their scores in an equation.
+
+    Claim: a unit casts one vote in one bin.
+    """
+
+    of: Literal["rows", "weight"] | Equation
+    edges: Floats
+
+    nonnegative_inner_products = True
+    bound = ONE
+    l1_bound = ONE
+
+    @property
+    def size(self) -> int:
+        return len(self.edges) + 1
+
+    def _sizes(self, cases: Cases) -> Floats | Integers:
+        if isinstance(self.of, Equation):
+            return self.of.scores(cases)[1]
+        return np.diff(cases.starts) if self.of == "rows" else _unit_totals(cases.weights, cases)
+
+    def partial(self, part: Cases) -> Integers:
+        counts = np.zeros(self.size, np.int64)
+        for batch in _batches(part):
+            bins = np.searchsorted(self.edges, self._sizes(batch))
+            counts += np.bincount(bins, minlength=self.size)
+        return counts * ONE
+
+
+@dataclasses.dataclass(frozen=True)
+class CaseCounts(Query):
+    """The rows with each of the encoder's `outcomes`. Claim: a row adds its weight to one bin."""
+
+    encoder: CaseEncoder
+
+    reads = "cells"
+    nonnegative_inner_products = True
+    bound = ONE
+    l1_bound = ONE
+
+    @property
+    def size(self) -> int:
+        return len(self.encoder.checks) + 3
+
+    def partial(self, part: RawBatch) -> Integers:
+        votes = fixed_point(part.weights)
+        return np.bincount(self.encoder.outcomes(part), votes, self.size).astype(np.int64)

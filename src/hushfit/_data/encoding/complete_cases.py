@@ -1,38 +1,144 @@
-"""Leave out the rows that encoding would alter, since an altered feature biases a regression.
+"""Encode the complete rows for a fit with intervals, with each privacy unit's rows together.
 
-Claim: whether a row is kept depends on that row and a public layout alone, so every sensitivity
-stands. Guarded by tests/inference/test_intervals.py.
+No number is clamped or rounded to a grid, since an altered feature biases a regression. The
+queries bound what a unit adds, so they need no bound on a cell.
+Claim: whether a row is kept, and how it is encoded, depends on that row and public values alone.
+Its weight, and its place within its person, depend on that person's rows alone.
+Guarded by tests/inference/test_intervals.py and tests/core/test_score_sensitivity.py.
 """
+
+import dataclasses
+import functools
+from collections.abc import Iterator
 
 import numpy as np
 
 from hushfit._data.encoding.encoder import Encoder
-from hushfit._data.encoding.rows import EncodedBatch
-from hushfit._data.table.table import RawBatch
-from hushfit._schema.layout import Layout, Target
+from hushfit._data.encoding.evaluation import Evaluated
+from hushfit._data.table.identifiers import identities
+from hushfit._data.table.table import RawBatch, WeightColumn
+from hushfit._schema.layout import Layout, Levels, Target
+from hushfit._utils.arrays import Array, Flags, Floats, Integers
+
+_KEY_WORDS = 2
 
 
-class CompleteRows(Encoder):
-    """Gives no weight to a row with a number out of bounds, an empty cell that has no flag, or
-    none of the levels in one of the `exhaustive` columns.
+@dataclasses.dataclass(frozen=True)
+class Cases:
+    """Complete rows. Those of unit k are `starts[k]` up to `starts[k + 1]`, and there is one at
+    least. `weights` are positive, and have no upper bound.
     """
 
-    def __init__(self, layout: Layout, target: Target | None, exhaustive: frozenset[int]) -> None:
-        super().__init__(layout, target)
-        self._exhaustive = [
-            len(layout.flagged) + place
-            for place, category in enumerate(layout.categories)
-            if category.column in exhaustive
+    numbers: Floats  # the standardised dense terms and the intercept
+    slots: Integers  # of the indicators that each row sets; a negative one stands for none
+    targets: Floats
+    weights: Floats
+    starts: Integers
+
+    @property
+    def units(self) -> int:
+        return len(self.starts) - 1
+
+    def batches(self, rows: int) -> Iterator["Cases"]:
+        """Whole units: this many at most, and about this many rows."""
+        cuts = np.unique(np.searchsorted(self.starts, np.arange(0, self.starts[-1], rows)))
+        for first, last in zip(cuts, [*cuts[1:], self.units], strict=False):
+            starts = self.starts[first : last + 1]
+            at = slice(starts[0], starts[-1])
+            columns = self.numbers[at], self.slots[at], self.targets[at], self.weights[at]
+            yield Cases(*columns, starts - starts[0])
+
+
+@dataclasses.dataclass(frozen=True)
+class CaseEncoder:
+    """Leaves out a row with no target, a number beyond its `bounds` (a pair for each of the
+    layout's inputs), an empty cell that has no flag, or no level in an `exhaustive` category.
+    The layout's terms must be dense or indicators.
+
+    With `average_people`, each of a person's m complete rows has 1/m of its weight.
+    """
+
+    layout: Layout
+    target: Target
+    bounds: Floats
+    exhaustive: tuple[Levels, ...]
+    weight_column: WeightColumn | None = None
+    average_people: bool = True
+
+    @functools.cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.layout, self.target)
+
+    @property
+    def checks(self) -> list[tuple[int, str]]:
+        """Each reason to leave a row out, as a column and its fault."""
+        numeric = [reading.column for reading in self.layout.inputs]
+        return [
+            *((column, "bounds") for column in numeric),
+            *((column, "empty") for column in numeric),
+            *((category.column, "level") for category in self.exhaustive),
         ]
 
-    def __call__(self, cells: RawBatch, _number: int = 0) -> EncodedBatch:
-        layout = self._layout
-        numbers = cells.numbers(layout.readings)
-        lower, upper = np.array(layout.scales, dtype=np.float64).reshape(-1, 4).T[:2]
+    def _read(self, cells: RawBatch) -> tuple[Evaluated, Flags]:
+        """The features, and which of the `checks` each row fails."""
+        layout = self.layout
+        numbers = cells.numbers(layout.inputs)
+        found, empty = self._encoder.evaluate(cells, numbers), ~np.isfinite(numbers)
         # A float32 cell may lie a hair beyond the bound that it stands for.
-        slack = 1e-6 * (upper - lower)
-        faithful = ((lower - slack <= numbers) & (numbers <= upper + slack)) | (lower == upper)
-        flagged = list(layout.flagged)
-        faithful[:, flagged] |= ~np.isfinite(numbers[:, flagged])
-        named = self.indicator_slots(cells, numbers)[:, self._exhaustive] >= 0
-        return super().__call__(cells).reweighted(faithful.all(axis=1) & named.all(axis=1))
+        lower, upper = (self.bounds + np.array([-1e-6, 1e-6]) * np.abs(self.bounds)).T
+        beyond = ~empty & ((numbers < lower) | (numbers > upper))
+        unused = [k for k, scale in enumerate(layout.scales) if scale.reach == 0]
+        empty[:, [*layout.flagged, *unused]] = False
+        groups = [layout.groups.index(category.slots) for category in self.exhaustive]
+        return found, np.hstack([beyond, empty, found.indicators[:, groups] < 0])
+
+    def outcomes(self, cells: RawBatch) -> Integers:
+        """For each row, the first of the `checks` that it fails. After those come: a kept row
+        whose target is clamped, any other kept row, and a row with no target.
+        """
+        faults, clamped, target = self._read(cells)[1], np.zeros(cells.rows, bool), self.target
+        if target.reading and target.scale:
+            values = cells.column(target.column).numbers(target.reading)
+            clamped = (values < target.scale.lower) | (values > target.scale.upper)
+        first = np.column_stack([faults, clamped, np.ones(cells.rows, bool)]).argmax(axis=1)
+        first[self._encoder.targets(cells)[1] == 0] = faults.shape[1] + 2
+        return np.asarray(first)
+
+    def _complete(self, cells: RawBatch) -> tuple[Cases, Flags]:
+        """Each complete row as a unit of its own, and which rows those are."""
+        found, faults = self._read(cells)
+        targets, weights = self._encoder.targets(cells)
+        weights = weights * (1.0 if self.weight_column is None else self.weight_column.of(cells))
+        kept = (cells.weights > 0) & (weights > 0) & ~faults.any(axis=1)
+        dense = np.ones((cells.rows, self.layout.dense_width))
+        for term, at, values in found.dense:
+            means, spreads, reaches = term.limits[2:]
+            known = np.isfinite(values) & (reaches > 0)
+            dense[:, at] = np.where(known, (values - means) / spreads, 0.0)
+        columns = dense[kept], found.indicators[kept].astype(np.int64), targets[kept], weights[kept]
+        return Cases(*columns, np.arange(np.count_nonzero(kept) + 1)), kept
+
+    def rows(self, cells: RawBatch, _number: int = 0) -> Cases:
+        return self._complete(cells)[0]
+
+    def records(self, person_column: int, cells: RawBatch, number: int = 0) -> Array:
+        """The complete rows as uint64 records, each with its person's key first."""
+        cases, kept = self._complete(cells)
+        values = np.column_stack([cases.targets, cases.weights, cases.numbers, cases.slots])
+        keys = identities(person_column, cells, number)[kept]
+        return np.hstack([keys, np.ascontiguousarray(values).view(np.uint64)])
+
+    def people(self, records: Array) -> Cases:
+        """From all the `records` of some people. They are sorted in full, so that a person's sums
+        are rounded alike however the table was ordered or cut.
+        """
+        records = records[np.lexsort(records.T[::-1])]
+        keys, values = records[:, :_KEY_WORDS], records[:, _KEY_WORDS:].view(np.float64)
+        is_first = np.ones(len(records) + 1, bool)
+        is_first[1:-1] = (keys[1:] != keys[:-1]).any(axis=1)
+        starts = np.flatnonzero(is_first)
+        sizes = np.diff(starts)
+        weights = values[:, 1] / (np.repeat(sizes, sizes) if self.average_people else 1.0)
+        first_slot = 2 + self.layout.dense_width
+        numbers, slots = values[:, 2:first_slot].copy(), values[:, first_slot:].astype(np.int64)
+        return Cases(numbers, np.ascontiguousarray(slots), values[:, 0].copy(), weights, starts)

@@ -71,10 +71,10 @@ class Encoder:
         for term in layout.terms:
             if not is_plain(term):
                 check_term(term)
-        self._evaluate = TermEvaluator(layout)
+        self.evaluate = TermEvaluator(layout)
 
     def __call__(self, cells: RawBatch, _number: int = 0) -> EncodedBatch:
-        targets, usable = self._targets(cells)
+        targets, usable = self.targets(cells)
         encode = self._sparse_cells if self._layout.sparse else self._dense_cells
         return EncodedBatch(*encode(cells), targets, cells.weights * usable, self._layout.dimension)
 
@@ -85,17 +85,10 @@ class Encoder:
         return dense
 
     def _dense_cells(self, cells: RawBatch) -> tuple[Array, Array, Array, Array]:
-        found, dense = self._evaluate(cells), self._with_intercept(cells.rows)
+        found, dense = self.evaluate(cells), self._with_intercept(cells.rows)
         for term, at, values in found.dense:
             _quantise_dense(values, term.limits, dense, at.start)
         return dense, *_stored(found)
-
-    def indicator_slots(self, cells: RawBatch, numbers: Floats) -> Array:
-        """For each row, the slot that it sets in each of the layout's groups, or -1.
-
-        `numbers` are the cells under the layout's `inputs`.
-        """
-        return self._evaluate(cells, numbers).indicators
 
     def _sparse_cells(self, cells: RawBatch) -> tuple[Array, Array, Array, Array]:
         entries = cells.entries(self._layout.readings)
@@ -108,7 +101,7 @@ class Encoder:
     def _class_matcher(self) -> Matcher:
         return Matcher(self._target.classes or () if self._target else ())
 
-    def _targets(self, cells: RawBatch) -> tuple[Floats, Array]:
+    def targets(self, cells: RawBatch) -> tuple[Floats, Array]:
         """Each row's target, and the weight in [0, 1] that it gives the row; zero with none."""
         target = self._target
         if target is None:

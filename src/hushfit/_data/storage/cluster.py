@@ -26,8 +26,10 @@ from hushfit._data.storage.shuffle import (
     Settle,
     Shuffled,
     bucket_count,
+    built_from,
     deal,
     settle_together,
+    size_in_records,
 )
 from hushfit._data.storage.spill import flattened
 from hushfit._utils.arrays import Array, Floats
@@ -131,6 +133,12 @@ def _dealt(records: Partition[Array], buckets: int) -> Shuffled:
     return deal(np.concatenate(records.parts), buckets)
 
 
+def _regrouped(
+    index: int, build: Callable[[Array], Result], shares: list[Array]
+) -> Partition[Result]:
+    return Partition(index, [built_from(build, shares)])
+
+
 def _attached(
     partition: Partition[Part],
     records: Partition[Array],
@@ -190,10 +198,7 @@ class OnCluster(Partitions[Part]):
             count = len(self._futures)
             buckets = bucket_count(records.total(_record_count), _COARSE_BUCKETS)
             graph: Graph = {}
-            dealt = _step(graph, "deal", _dealt, records._futures, [buckets] * count)
-            shares = [
-                _step(graph, "share", Shuffled.share, dealt, [k] * count) for k in range(buckets)
-            ]
+            dealt, shares = records._shuffle(graph, buckets)
             rules = _shared(graph, settle, buckets)
             settled = _step(graph, "settle", settle_together, rules, shares)
             values = [
@@ -202,6 +207,25 @@ class OnCluster(Partitions[Part]):
             ]
             inputs = (self._futures, records._futures, dealt, values, _shared(graph, attach, count))
             return self._kept(graph, _step(graph, "attach", _attached, *inputs))
+
+    def regrouped(self: "OnCluster[Any]", build: Callable[[Array], Result]) -> Partitions[Result]:
+        with contextlib.closing(self):
+            # Enough to give each thread of a small cluster some.
+            buckets = max(
+                bucket_count(self.total(size_in_records)), min(len(self._futures), _FAN_IN)
+            )
+            graph: Graph = {}
+            shares = self._shuffle(graph, buckets)[1]
+            inputs = range(buckets), _shared(graph, build, buckets), shares
+            return self._kept(graph, _step(graph, "regroup", _regrouped, *inputs))
+
+    def _shuffle(self, graph: Graph, buckets: int) -> tuple[list[Any], list[list[Any]]]:
+        """The tasks that deal each partition's records, and for each bucket those of its shares."""
+        count = len(self._futures)
+        dealt = _step(graph, "deal", _dealt, self._futures, [buckets] * count)
+        return dealt, [
+            _step(graph, "share", Shuffled.share, dealt, [k] * count) for k in range(buckets)
+        ]
 
     def __iter__(self) -> Iterator[Part]:
         for future in self._futures:

@@ -13,7 +13,13 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from hushfit._data.storage.shuffle import Settle, settle_together
+from hushfit._data.storage.shuffle import (
+    Settle,
+    bucket_count,
+    deal,
+    settle_together,
+    size_in_records,
+)
 from hushfit._utils.arrays import Array, Floats
 
 Part = TypeVar("Part")
@@ -48,6 +54,12 @@ class Partitions(Protocol[Part_co]):
         `describe` makes a uint64 record of each row, with its key first. `settle` gives a value for
         each of some records, among which are all that share their keys. `attach` joins a batch to
         its rows' values. These batches are closed afterwards.
+        """
+        ...
+
+    def regrouped(self, build: Callable[[Array], Result]) -> "Partitions[Result]":
+        """Of pieces that are uint64 records, each with its key first: new pieces, each built from
+        all the records with some keys. These pieces are closed afterwards.
         """
         ...
 
@@ -132,6 +144,12 @@ class InMemory(Partitions[Part_co]):
         values = settle_together(settle, list(self.map(describe)))
         with contextlib.closing(self):
             return self.map(lambda part, number: attach(part, values.share(number)))
+
+    def regrouped(self: "InMemory[Any]", build: Callable[[Array], Result]) -> Partitions[Result]:
+        with contextlib.closing(self):
+            buckets = bucket_count(self.total(size_in_records))
+            dealt = deal(np.concatenate(self._parts), buckets)
+        return InMemory(range(buckets)).map(lambda bucket, _: build(dealt.share(bucket)))
 
     def __iter__(self) -> Iterator[Part_co]:
         return iter(self._parts)

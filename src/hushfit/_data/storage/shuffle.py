@@ -5,12 +5,13 @@ returned. Guarded by tests/data/storage/test_partitions.py, on every kind of sto
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from hushfit._utils.arrays import Array, Floats, Integers
 
+Built = TypeVar("Built")
 Settle = Callable[[Array], Floats]
 
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that distinct keys stay distinct
@@ -54,6 +55,16 @@ def deal(records: Array, buckets: int) -> Shuffled:
     return Shuffled(
         records[order], order, np.searchsorted(bucket_of[order], np.arange(buckets + 1))
     )
+
+
+def size_in_records(records: Array, _number: int) -> int:
+    """As if each had eight words, so that wide records get more buckets."""
+    return -(-records.size // 8)
+
+
+def built_from(build: Callable[[Array], Built], shares: Sequence[Array]) -> Built:
+    with np.errstate(all="ignore"):
+        return build(np.concatenate(shares))
 
 
 def settle_together(settle: Settle, shares: Sequence[Array]) -> BucketValues:

@@ -16,7 +16,15 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
 from hushfit._data.storage.partitions import Part, Partitions, Result, add_up, in_threads, quietly
-from hushfit._data.storage.shuffle import BucketValues, Settle, bucket_count, deal, settle_together
+from hushfit._data.storage.shuffle import (
+    BucketValues,
+    Settle,
+    bucket_count,
+    built_from,
+    deal,
+    settle_together,
+    size_in_records,
+)
 from hushfit._utils.arrays import Array, Floats
 from hushfit.exceptions import HushfitError, InputError
 
@@ -210,6 +218,17 @@ class Spilled(Partitions[Part]):
                 return attach(part, dealt._get(number).restored(values))
 
             return self.map(attached)
+
+    def regrouped(self: "Spilled[Any]", build: Callable[[Array], Result]) -> Partitions[Result]:
+        with contextlib.closing(self):
+            buckets = bucket_count(self.total(size_in_records))
+            dealt = self.map(lambda some, _: deal(some, buckets))
+        results: Spilled[Result] = Spilled(self._folder)
+        with contextlib.closing(dealt), results.filling():
+            for bucket in range(buckets):
+                shares = [dealt._get(number).share(bucket) for number in dealt._numbers()]
+                results.put(bucket, built_from(build, shares))
+        return results
 
     def __iter__(self) -> Iterator[Part]:
         # Copies, since each mapping that the caller kept would hold a file descriptor.

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -83,10 +84,28 @@ def _for_kernels(matrix: Array) -> Floats:
 
 
 class WeightColumn(NamedTuple):
-    """Where the user's weights are, and the weight that counts as one whole row."""
+    """Where the user's weights are, and the weight that counts as one whole row.
+
+    If they are `deferred`, every positive weight counts as a whole row in `RawBatch`, and is left
+    for the encoder to apply. The default cap of 1 then stands for none.
+    """
 
     reading: ParseOptions
     cap: float
+    deferred: bool = False
+
+    @property
+    def limit(self) -> float:
+        """The largest weight, as a multiple of the cap."""
+        return math.inf if self.deferred and self.cap == 1 else 1.0
+
+    def given(self, cells: RawBatch) -> Floats:
+        """As multiples of the cap. Whatever is not a finite number above zero is zero."""
+        given = cells.column(self.reading.column).numbers(self.reading).astype(np.float64)
+        return np.where(np.isfinite(given) & (given > 0), given / self.cap, 0.0)
+
+    def of(self, cells: RawBatch) -> Floats:
+        return np.minimum(self.given(cells), self.limit)
 
 
 class UnknownKeys(NamedTuple):

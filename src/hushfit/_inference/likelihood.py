@@ -1,0 +1,39 @@
+"""What the estimator of a fit with intervals is told. All of it is public or released."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from hushfit._core.queries.scores import Equation
+from hushfit._utils.arrays import Flags, Floats
+from hushfit.losses import Loss
+
+
+@dataclasses.dataclass(frozen=True)
+class Likelihood:
+    """A convex loss of a margin, whose coefficients are `parameters @ basis`.
+
+    The estimator works on parameters alone, and reaches the rows through `equation`.
+    """
+
+    loss: Loss
+    basis: Floats
+    start: Floats
+    hessian: Floats  # a first guess, in the parameters
+    indicators: Flags  # the parameters whose features are 0 or 1
+    constant: Floats | None  # the parameters that add one to every margin, if any do
+    event: float  # how much one event changes the derivative; zero for a quadratic loss
+    weight_unit: float = 1.0  # the mean total weight of a unit
+
+    def mean_curvature(self, hessian: Floats) -> float:
+        """Of the loss, over the rows. A standardised feature has a mean square of one."""
+        if self.constant is None:
+            return float(np.mean(np.diag(hessian)))
+        return float(self.constant @ hessian @ self.constant)
+
+    def equation(self, parameters: Floats, matrix: Floats, leverage: float = math.inf) -> Equation:
+        """With a finite `leverage`, the robust equation that leads to a start."""
+        event = self.event if leverage < math.inf else 0.0
+        coefficients, full = parameters @ self.basis, matrix @ self.basis
+        return Equation(self.loss, coefficients, full, self.weight_unit, leverage, event)

@@ -1,0 +1,61 @@
+"""The constants of a fit with intervals."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class InferenceTuning:
+    """Those marked "tuned" were set on the studies of benchmarks/interval_studies.py."""
+
+    # Tuned: the largest shares of the budget in one round of the search for a start, and in all.
+    # Rounds are cheaper where rows are plentiful, down to `least_scale` of these.
+    round_hessian: float = 0.04
+    round_sizes: float = 0.005
+    round_gradient: float = 0.02
+    all_rounds: float = 0.36
+    least_scale: float = 0.1
+    # Tuned: shares of what the rounds leave. There is a check of the bias and, unless the loss is
+    # quadratic, one of the skewness. The gradients get the rest.
+    sizes: float = 0.05
+    hessian: float = 0.25
+    variance: float = 0.06
+    check: float = 0.035
+    # Tuned: how many gradients share that, how many of them may be given up to reach the solution
+    # first, and how many the start is worth.
+    gradients: int = 6
+    burn_in: int = 2
+    start_worth: float = 3.0
+    # Tuned: the longest step, as the root mean square change of the margins.
+    trust_radius: float = 1.2
+    # Tuned: a unit's part in the Hessian is clipped to `leverage` times the 2/3 power of the ratio
+    # of rows to noise, so that both the noise and the clipping vanish as that grows. But the
+    # noise's eigenvalues must stay within `hessian_noise` of zero.
+    leverage: float = 0.65
+    hessian_noise: float = 0.5
+    # Tuned: scores are clipped at this multiple of the root of their summed squares in one
+    # direction, so only a unit with a seventh of a direction's variance is touched. The clip then
+    # moves so that the noise, in sampling errors, is between `cheap_noise` and about `dear_noise`.
+    # It is at most `tail` times the largest size that a histogram shows.
+    clip: float = 0.38
+    cheap_noise: float = 0.9
+    dear_noise: float = 2.6
+    tail: float = 7.0
+    # Tuned: the noise in the scores' variance, as a share of the variance from privacy.
+    variance_noise: float = 0.15
+    # Tuned: a coefficient is undetermined if this share of it lies along directions that the
+    # Hessian does not show.
+    unresolved_share: float = 0.2
+    # Tuned: what a clipped estimate of the skewness is multiplied by, and that of a level at least.
+    skewness_margin: float = 1.2
+    level_skewness: float = 0.9
+    # Derived: a released value is real from three deviations of its noise, and a gradient if chance
+    # makes it as long once in a thousand times.
+    significance: float = 3.0
+    chance: float = 1e-3
+    # Tuned: the same for a bias. It is higher, since a false one makes an interval useless.
+    bias_significance: float = 3.5
+    # Derived: the error of the logarithm of half an event. No real level has so few.
+    separated: float = 2**0.5
+
+
+TUNING = InferenceTuning()
