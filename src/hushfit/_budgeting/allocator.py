@@ -13,7 +13,10 @@ from hushfit._core.mechanisms.additive import (
 )
 from hushfit._core.queries import Query, RowCount
 from hushfit._core.queries.counts import OpenQuery
+from hushfit._schema.columns import Label
 from hushfit._schema.header import Header
+from hushfit._schema.text import NOT_UTF8, not_utf8
+from hushfit._utils.deferred_warnings import warn
 
 
 class AllocationRule(NamedTuple):
@@ -46,6 +49,7 @@ class BudgetAllocator:
         self._whole = self._filter.left
         self._max_share, self._caution = max_share, caution
         self.rows, self.rows_deviation = rows, 0.0
+        self._recoded: set[int] = set()
 
     @property
     def header(self) -> Header:
@@ -114,7 +118,20 @@ class BudgetAllocator:
             counts = self._curator.release(query, noise, purpose)
             return SelectedValues(counts, [[] for _ in query.columns])
         thresholded = ThresholdedNoise(noise, self._filter.threshold_delta * 0.4, self.rows)
-        return self._curator.release(query, thresholded, purpose)
+        found = self._curator.release(query, thresholded, purpose)
+        named = [self._unmarked(*pair) for pair in zip(query.columns, found.named, strict=True)]
+        return found._replace(named=named)
+
+    def _unmarked(self, column: int, named: list[tuple[Label, float]]) -> list[tuple[Label, float]]:
+        """Released names as they are published, with a warning if one was not UTF-8."""
+        plain = {v: v.removesuffix(NOT_UTF8) for v, _ in named if isinstance(v, str)}
+        recoded = [text for value, text in plain.items() if text != value]
+        if recoded and column not in self._recoded:
+            self._recoded.add(column)
+            names = self.header.names
+            place = f" of column {names[column]!r}" if column < len(names) else ""
+            warn(not_utf8(f"the name {recoded[0]!r}{place}"))
+        return [(plain[v] if isinstance(v, str) else v, count) for v, count in named]
 
     def count_rows(self, declared: int | None = None) -> None:
         """Set `rows`, from a release unless the count is public or declared."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,13 +17,17 @@ class ParseOptions(NamedTuple):
     kind: Literal["number", "date", "boolean"] = "number"
     decimal: Literal[".", ","] = "."
     day_first: bool = False
+    earliest: float = -math.inf  # with `latest`, the days that settle a two-digit year
+    latest: float = math.inf
 
 
 def reading_of(column: int, described: NumericColumn) -> ParseOptions:
     if isinstance(described, Boolean):
         return ParseOptions(column, "boolean")
     if isinstance(described, Date):
-        return ParseOptions(column, "date", day_first=bool(described.day_first))
+        ends = {"earliest": described.lower, "latest": described.upper}
+        known: dict[str, Any] = {name: end for name, end in ends.items() if end is not None}
+        return ParseOptions(column, "date", day_first=bool(described.day_first), **known)
     return ParseOptions(column, "number", decimal=described.decimal or ".")
 
 

@@ -8,6 +8,9 @@ PADDING = (
     "\0\t\n\v\f\r\x1c\x1d\x1e\x1f \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007"
     "\u2008\u2009\u200a\u200b\u200e\u200f\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
 )
+# Ends a cell that was read as Windows-1252, so that a released name shows this at no charge. It is
+# padding, which every match ignores, and it sorts before any letter.
+NOT_UTF8 = "\0\u2060"
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 
 
@@ -35,3 +38,10 @@ def normalize_name(word: str) -> str:
         return " ".join(word.lower().strip(PADDING).split())
     caseless = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", word).casefold())
     return " ".join(caseless.translate(_STRAIGHT).strip(PADDING).split())
+
+
+def not_utf8(what: str) -> str:
+    return (
+        f"{what} is not UTF-8, and was read as Windows-1252; confirm that with --encoding cp1252 "
+        "(encoding= of read_table), or name the right code page, such as cp1250"
+    )

@@ -20,10 +20,11 @@ from hushfit._data.columns.objects import (
     value_of,
 )
 from hushfit._data.parsing import parse_words
+from hushfit._data.parsing.dates import in_nearest_century
 from hushfit._data.parsing.text import decode, whole_array
 from hushfit._schema.columns import Label
 from hushfit._schema.layout import ParseOptions
-from hushfit._schema.text import CellType
+from hushfit._schema.text import NOT_UTF8, CellType
 from hushfit._utils.arrays import Array, Floats, Integers
 
 # Alike under both conventions, readable under the first only, the second only, and either.
@@ -39,6 +40,8 @@ _DATE_FORMS = (
     CellType.DATE_MONTH_FIRST,
     CellType.DATE_EITHER,
 )
+
+_NOTHING = pa.scalar("", pa.large_string())
 
 _Ways = tuple[Floats, Floats] | None  # None stands for NaN throughout
 
@@ -170,11 +173,16 @@ class TextColumn:
         parsed = parse_words(words)
         self._codes = codes.astype(np.min_scalar_type(max(len(words) - 1, 0)))
         self._forms, self._words = parsed.forms, parsed.words
+        if words.type == pa.large_string() and (marked := pc.ends_with(words, NOT_UTF8)).true_count:
+            marked = pc.and_(marked, pa.array(parsed.forms == CellType.WORD))
+            ends = pc.if_else(marked, pa.scalar(NOT_UTF8, words.type), _NOTHING)
+            self._words = pc.binary_join_element_wise(parsed.words, ends, _NOTHING)
         present = set(np.flatnonzero(np.bincount(parsed.forms)).tolist())
         self._numbers = _both_ways(
             lambda point: parsed.numbers("." if point else ","), _NUMBER_FORMS, present
         )
         self._dates = _both_ways(parsed.dates, _DATE_FORMS, present)
+        self._short_years = parsed.short_years
 
     def numbers(self, reading: ParseOptions) -> Floats:
         ways = self._dates if reading.kind == "date" else self._numbers
@@ -184,6 +192,9 @@ class TextColumn:
             values = np.where((values == 0) | (values == 1), values, np.nan)
             values[self._forms == CellType.TRUE] = 1.0
             values[self._forms == CellType.FALSE] = 0.0
+        elif reading.kind == "date" and self._short_years is not None:
+            values, short = values.copy(), self._short_years
+            values[short] = in_nearest_century(values[short], reading.earliest, reading.latest)
         return values.take(self._codes)
 
     def distinct(self) -> tuple[Array, Array]:

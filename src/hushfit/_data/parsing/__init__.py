@@ -16,9 +16,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hushfit._data.parsing.clocks import CLOCK_PATTERN, read_clocks
 from hushfit._data.parsing.dates import DATE_PATTERN, DateShape, date_shape, read_dates
 from hushfit._data.parsing.numbers import (
     NUMBER_PATTERN,
+    ZERO_PATTERN,
     Mark,
     NumberShape,
     number_shape,
@@ -48,10 +50,11 @@ _LONGEST_VALUE = 400  # bytes; the largest float has 309 digits
 _MANY_SHAPES = 200
 _FULL_WIDTH_LEAD = 0xEF  # the first byte of each such character
 _FULL_WIDTH_VALUE = "^[ -9:]*[\uff04-\uff1a][ -9:\uff04-\uff1a]*$"
+_GRAMMARS = (NUMBER_PATTERN, ZERO_PATTERN, DATE_PATTERN, CLOCK_PATTERN)
+_CLOCK = re.compile(CLOCK_PATTERN)
+_ON_A_CLOCK = -1  # in place of the index of a shape
 _ANY_VALUE = "^(?:{})$".format(
-    re.sub(
-        r"\(\?P<\w+>", "(?:", "|".join([NUMBER_PATTERN, DATE_PATTERN, *map(re.escape, _KEYWORDS)])
-    )
+    re.sub(r"\(\?P<\w+>", "(?:", "|".join([*_GRAMMARS, *map(re.escape, _KEYWORDS)]))
 )
 
 
@@ -64,11 +67,14 @@ class Parsed:
     _codes: Array  # each number's index into `_number_shapes`
     _number_shapes: list[NumberShape]
     _dates: tuple[Floats, Floats] | None  # day first, month first
+    short_years: Flags | None  # the dates whose year has two digits, if there are any
+    _clocks: Floats | None
 
     def numbers(self, decimal: Mark) -> Floats:
         """Correctly rounded values; NaN where a cell is no finite number under this mark."""
         only = CellType.NUMBER_POINT if decimal == "." else CellType.NUMBER_COMMA
-        return self._read(self._is(CellType.NUMBER, CellType.NUMBER_EITHER, only), decimal)
+        values = self._read(self._is(CellType.NUMBER, CellType.NUMBER_EITHER, only), decimal)
+        return values if self._clocks is None else np.fmax(values, self._clocks)
 
     def dates(self, day_first: bool) -> Floats:
         """Fractional days since 1970-01-01 UTC; NaN where a cell is no date in this order."""
@@ -82,6 +88,8 @@ class Parsed:
 
     def _read(self, chosen: Flags, mark: Mark) -> Floats:
         values = np.full(len(chosen), np.nan)
+        if self._clocks is not None:
+            chosen = chosen & np.isnan(self._clocks)
         if chosen.any():
             words = self.words if chosen.all() else self.words.filter(pa.array(chosen))
             values[chosen] = read_numbers(words, self._codes[chosen], self._number_shapes, mark)
@@ -99,10 +107,18 @@ def parse_words(words: pa.Array | pa.ChunkedArray) -> Parsed:
     forms, codes = shape_forms[shape_of], places[shape_of]
     if words.null_count:
         forms[words.is_null().to_numpy(zero_copy_only=False)] = CellType.MISSING
+    short_years = clocks = None
+    if any(short := [shape.has_short_year for shape in date_shapes]):
+        short_years = (forms == int(CellType.DATE)) & np.array(short).take(codes, mode="clip")
     days = _settle_dates(forms, codes, date_shapes, data, offsets) if date_shapes else None
-    parsed = Parsed(forms, words, codes, number_shapes, days)
+    if places.min(initial=0) == _ON_A_CLOCK:
+        clocks, timed = np.full(len(forms), np.nan), codes == _ON_A_CLOCK
+        clocks[timed] = read_clocks(words.filter(pa.array(timed)))
+    parsed = Parsed(forms, words, codes, number_shapes, days, short_years, clocks)
     if number_shapes:
         _settle_numbers(parsed, data, offsets)
+    if clocks is not None:
+        forms[np.isfinite(clocks)] = CellType.NUMBER
     return parsed
 
 
@@ -133,19 +149,19 @@ def _judge(shapes: pa.Array) -> tuple[Array, Array, list[NumberShape], list[Date
     for index, shape in zip(np.flatnonzero(candidates), shapes.to_pylist(), strict=True):
         if shape in _KEYWORDS:
             forms[index] = _KEYWORDS[shape]
-        elif "1" not in shape:
-            continue
         elif (number := number_shape(shape)) and number.form != CellType.WORD:
             forms[index], places[index] = number.form, len(number_shapes)
             number_shapes.append(number)
         elif date := date_shape(shape):
             forms[index], places[index] = CellType.DATE, len(date_shapes)
             date_shapes.append(date)
+        elif _CLOCK.fullmatch(shape):
+            places[index] = _ON_A_CLOCK
     return forms, places, number_shapes, date_shapes
 
 
 def _settle_numbers(parsed: Parsed, data: Array, offsets: Integers) -> None:
-    """Mend the forms that depend on the digits: a leading zero, a value beyond any float."""
+    """Mend the forms that depend on the digits: a leading zero, and a code such as 12e456."""
     forms, codes, shapes = parsed.forms, parsed._codes, parsed._number_shapes
 
     def cells_where(shape_flags: list[bool]) -> Flags:
@@ -160,8 +176,8 @@ def _settle_numbers(parsed: Parsed, data: Array, offsets: Integers) -> None:
         forms[cells] = np.array([shape.form_after_zero for shape in shapes])[codes[cells]]
     if any(huge := [shape.may_overflow for shape in shapes]):
         suspects, comma = cells_where(huge), parsed._is(CellType.NUMBER_COMMA)
-        forms[np.isinf(parsed._read(suspects & ~comma, "."))] = CellType.UNREADABLE
-        forms[np.isinf(parsed._read(suspects & comma, ","))] = CellType.UNREADABLE
+        forms[np.isinf(parsed._read(suspects & ~comma, "."))] = CellType.WORD
+        forms[np.isinf(parsed._read(suspects & comma, ","))] = CellType.WORD
 
 
 def _settle_dates(

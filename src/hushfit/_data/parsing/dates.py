@@ -16,7 +16,7 @@ _WEEKDAY = "(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?,
 _DAY = r"(?P<day>11?)(?:st|nd|rd|th|\.)?"
 _YEAR = "(?P<year>1111|11)"
 _TIME = (
-    "(?:(?:t|,? +)(?P<hour>11?):(?P<minute>11)(?::(?P<second>11)(?:[.,](?P<fraction>1{1,9})1*)?)?"
+    "(?:(?:[t:]|,? +)(?P<hour>11?):(?P<minute>11)(?::(?P<second>11)(?:[.,](?P<fraction>1{1,9})1*)?)?"
     "(?:[ \xa0\u202f]?(?P<half>[ap])\\.?m\\.?)?"
     " ?(?:z|utc|gmt)?(?:(?P<zone>[-+])(?P<zone_hour>11)(?::?(?P<zone_minute>11))?)?)?"
 )
@@ -37,6 +37,7 @@ _FIELDS = (
     *("fraction", "zone_hour", "zone_minute"),
 )
 _FIRST_SHORT_YEAR = 69  # as in POSIX, 69 is 1969 and 68 is 2068
+_CENTURY = 36_524.25  # days
 
 
 class DateShape(NamedTuple):
@@ -48,6 +49,10 @@ class DateShape(NamedTuple):
     named_month: int  # 0 if it is written in digits
     half_day: int  # the hours that am or pm adds; -1 on a 24-hour clock
     zone_sign: int
+
+    @property
+    def has_short_year(self) -> bool:
+        return self.widths[_FIELDS.index("year")] == 2
 
 
 def date_shape(shape: str) -> DateShape | None:
@@ -105,3 +110,20 @@ def read_dates(
         return day_first, day_first
     swapped = _days(full_year, np.asarray(day), full_month) + time
     return day_first, np.where(either_order[codes], swapped, day_first)
+
+
+def in_nearest_century(days: Floats, lower: float, upper: float) -> Floats:
+    """Move dates with two-digit years by whole centuries, into the bounds or as near as can be."""
+    days = days.copy()
+    outside = np.flatnonzero((days < lower) | (days > upper))
+    given = days[outside]
+    months = np.floor(given).astype(np.int64).astype("datetime64[D]").astype("datetime64[M]")
+    into_month = given - months.astype("datetime64[D]").astype(np.int64)
+    centuries = np.clip((np.clip(given, lower, upper) - given) / _CENTURY, -19, 79)
+    # In this order, a tie goes to the smaller move.
+    shifts = np.trunc(centuries) + np.outer([0, 1], np.sign(centuries))
+    starts = (months + 1200 * shifts.astype(np.int64)).astype("datetime64[D]")
+    moved = starts.astype(np.int64) + into_month
+    nearest = np.abs(moved - np.clip(moved, lower, upper)).argmin(axis=0)
+    days[outside] = moved[nearest, np.arange(len(outside))]
+    return days

@@ -16,6 +16,7 @@ Mark = Literal[".", ","]
 _SPACES = " \xa0\u2009\u202f"
 _GROUPERS = _SPACES + "'\u2019"
 _MINUS = "-\u2212\u2013"
+_DASHES = "-\u2013\u2014"
 _CURRENCY = r"(?:[$€£¥₹₩₽₺₪₫฿₦₱]|(?:us|[acr])\$|usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|kr\.?)"
 _GAP = f"[{_SPACES}]*"
 NUMBER_PATTERN = (
@@ -23,7 +24,12 @@ NUMBER_PATTERN = (
     f"(?P<body>[.,]?1(?:[1.,{_GROUPERS}]*1)?\\.?)(?P<exponent>e[-+\u2212]?1{{1,3}})?"
     f"(?P<after>\\)?(?:{_GAP}(?:%|{_CURRENCY}))?[-)]?)"
 )
-_NUMBER = re.compile(NUMBER_PATTERN)
+# Excel's accounting format writes zero as a dash beside the currency. A dash alone is missing.
+ZERO_PATTERN = (
+    f"(?P<before>(?:{_CURRENCY}{_GAP})?)(?P<body>[{_DASHES}])(?P<exponent>)"
+    f"(?P<after>(?:{_GAP}{_CURRENCY})?)"
+)
+_NUMBER, _ZERO = re.compile(NUMBER_PATTERN), re.compile(ZERO_PATTERN)
 _PLAIN = re.compile(r"-?1+(\.1+)?(e[-+]?1{1,3})?")
 _UNGROUPED = {".": re.compile(r"1*\.?1*"), ",": re.compile(r"1*,?1*")}
 _GROUPED = {
@@ -51,6 +57,7 @@ class NumberShape(NamedTuple):
         """For each byte of the cell: drop it, copy it, or the byte to write in its place."""
         copy, drop = chr(_COPY), chr(_DROP)
         written = {"1": copy, mark: "."}
+        written |= {dash: "0".ljust(len(dash.encode()), drop) for dash in _DASHES}
         parts = [drop * self.first_digit]
         parts += [written.get(c, drop * len(c.encode())) for c in self.match["body"]]
         exponent = self.match["exponent"] or ""
@@ -66,6 +73,9 @@ def _form(point: bool, comma: bool, body: str) -> CellType:
 
 
 def number_shape(shape: str) -> NumberShape | None:
+    if (zero := _ZERO.fullmatch(shape)) and len(shape) > 1:
+        first = len(zero["before"].encode())
+        return NumberShape(shape, zero, CellType.NUMBER, CellType.NUMBER, first, False)
     match = _NUMBER.fullmatch(shape)
     if match is None:
         return None

@@ -1,10 +1,12 @@
 """Arrow text as bytes and back, with a decoding that cannot fail."""
 
 import codecs
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 
+from hushfit._schema.text import NOT_UTF8
 from hushfit._utils.arrays import Array, Integers
 
 # Windows reads the five bytes that its code page leaves out as control characters.
@@ -19,11 +21,19 @@ def decode(raw: bytes) -> str:
         return codecs.charmap_decode(raw, "strict", _WINDOWS_1252)[0]
 
 
+def decode_marked(raw: bytes) -> str:
+    """As `decode`, with NOT_UTF8 at the end of what was not."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return decode(raw) + NOT_UTF8
+
+
 def whole_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
-def valid_text(cells: pa.Array) -> pa.Array:
+def valid_text(cells: pa.Array, read: Callable[[bytes], str] = decode) -> pa.Array:
     """Text or binary cells as valid text, each decoded by itself."""
     large = pa.types.is_large_string(cells.type) or pa.types.is_large_binary(cells.type)
     raw = cells.cast(pa.large_binary() if large else pa.binary())
@@ -32,7 +42,7 @@ def valid_text(cells: pa.Array) -> pa.Array:
         return raw.cast(text)
     except pa.ArrowInvalid:
         distinct = whole_array(raw).dictionary_encode()
-        decoded = [decode(cell) for cell in distinct.dictionary.to_pylist()]
+        decoded = [read(cell) for cell in distinct.dictionary.to_pylist()]
         return pa.array(decoded, text).take(distinct.indices)
 
 

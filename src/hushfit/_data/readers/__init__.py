@@ -15,17 +15,13 @@ from pathlib import Path
 from hushfit._data.formats import DEFAULT_FORMAT, READERS
 from hushfit._data.readers.base import ParseIssues, TableFile
 from hushfit._data.readers.byte_source import TextSource, magic
+from hushfit._data.readers.foreign import refuse_by_signature, refuse_by_suffix
 from hushfit._data.readers.header import Expected
 from hushfit._data.readers.options import ReadOptions
 from hushfit.exceptions import InputError
 
 __all__ = ["ParseIssues", "ReadOptions", "TableFile", "open_table"]
 
-_UNSUPPORTED = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as plain xlsx or CSV",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip",
-    b"%PDF-": "a PDF document; export the table as CSV",
-}
 _DEFAULTS = ReadOptions()
 
 
@@ -50,7 +46,12 @@ def open_table(
         if getattr(options, option) is not None and option not in reader.own_options:
             flag = "--" + option.replace("_", "-")
             raise InputError(f"{flag} does not apply to {name}; leave it out, or set --format")
-    table: TableFile = reader(path, options, Expected(expect, others, private))
+    try:
+        table: TableFile = reader(path, options, Expected(expect, others, private))
+    except InputError:
+        if not options.format:
+            refuse_by_suffix(path, TextSource.suffix(path))
+        raise
     return table
 
 
@@ -67,9 +68,7 @@ def _format(path: Path, options: ReadOptions, readers: dict[str, type[TableFile]
     )
     if options.column_names or suffix in readers[by_name].headerless_suffixes:
         return by_name  # with no header, the first bytes are somebody's row
-    for signature, what in _UNSUPPORTED.items():
-        if start.startswith(signature):
-            raise InputError(f"{path} is {what}")
+    refuse_by_signature(path, start)
     return next(
         (n for n, reader in readers.items() if start.startswith(reader.signatures)), by_name
     )

@@ -43,13 +43,14 @@ class TableFile(abc.ABC):
 
     suffixes: tuple[str, ...] = ()  # of the files that it claims, without any `.gz`
     headerless_suffixes: tuple[str, ...] = ()  # those of them that promise a row at the start
-    signatures: tuple[bytes, ...] = ()  # first bytes, ten at most, that overrule the suffix
+    signatures: tuple[bytes, ...] = ()  # first bytes, 16 at most, that overrule the suffix
     own_options: tuple[str, ...] = ()  # refused for the formats that do not list them
     reads_folders = False
 
     names_are_complete = True  # false if the file has no header and no names were declared
     is_typed = False  # true if `schema` holds the file's own types, and not just text
     unnamed_columns = 0  # left out, since nothing could refer to them
+    notes: tuple[str, ...] = ()  # warnings about the header, which is public
     _every_record = False
 
     def __init__(

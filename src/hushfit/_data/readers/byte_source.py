@@ -36,7 +36,7 @@ def magic(path: Path) -> bytes:
     if not stat.S_ISREG(path.stat().st_mode):
         raise InputError(f"{path} is a pipe or a device; save the table to a file first")
     with path.open("rb") as stream:
-        return stream.read(10)
+        return stream.read(16)
 
 
 class TextSource:
@@ -106,6 +106,10 @@ class TextSource:
         if not (may_be_empty or head.strip()):
             raise InputError(f"{self.path} is empty; export the table again")
         return head
+
+    def last_byte(self) -> bytes:
+        start = max(0, self.path.stat().st_size - self._mark_bytes - 1) * self.seeks_quickly
+        return b"".join(block[-1:] for block in self.blocks(start))[-1:]
 
     def _unpacked(self, offset: int, size: int | None = None) -> Iterator[bytes]:
         try:

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hushfit._data.parsing.text import decode
+from hushfit._data.parsing.text import decode, decode_marked
 from hushfit._data.readers import csv_tokenizer
 from hushfit._data.readers.byte_source import TextSource
 from hushfit._data.readers.header import Expected, Line, filled, find_header, matches
 from hushfit._data.readers.options import ReadOptions
+from hushfit._schema.text import NOT_UTF8, not_utf8
 from hushfit._utils.limits import MAX_COLUMNS, MAX_RECORD_BYTES
 from hushfit.exceptions import InputError
 
@@ -18,6 +19,7 @@ _DELIMITERS = "\t;|,"  # a tie goes to the first, as names hold commas more ofte
 _LINE = re.compile(rb"(?!\Z)([^\r\n]*)(?:\r*\n|\r|\Z)")
 # Up to the first line end outside quotes. In a valid file that is one record, under any delimiter.
 _PAIRED_QUOTES = re.compile(rb'(?:[^"\r\n]++|"[^"]*+")*+[^\r\n]*')
+_LONE_RETURN = re.compile(rb"\r(?!\r*\n)")
 _NAME_LINES = 50  # that one quoted name may span
 
 
@@ -28,6 +30,7 @@ class CsvLayout(NamedTuple):
     delimiter: str  # empty in a file of one column
     line_end: str
     first_record: int  # offset
+    notes: tuple[str, ...] = ()
 
 
 def find_layout(source: TextSource, options: ReadOptions, expected: Expected) -> CsvLayout:
@@ -35,22 +38,26 @@ def find_layout(source: TextSource, options: ReadOptions, expected: Expected) ->
         tabs = source.suffix(source.path) in (".tsv", ".tab")
         delimiter = options.delimiter or ("\t" if tabs else ",")
         names = list(options.column_names)
-        return CsvLayout(names, delimiter.join(names).encode(), None, delimiter, "\n", 0)
+        line_end = _line_end_without_header(source, delimiter)
+        return CsvLayout(names, delimiter.join(names).encode(), None, delimiter, line_end, 0)
     head = source.head(MAX_RECORD_BYTES)
     declared = re.match(rb'"?sep=([\t -!#-~])"?[,;\t]*[\r\n]', head, re.IGNORECASE)
     chosen = options.delimiter or (declared[1].decode() if declared else None)
     lines = _lines(head, chosen or _DELIMITERS, expected.names, skip=1 if declared else 0)
     try:
         line = find_header(lines, expected, options.header_row, source.path)
-    except InputError:
-        _refuse_json(decode(head.lstrip().splitlines()[0]), source)
+    except InputError as refusal:
+        first_line = decode_marked(head.lstrip().splitlines()[0])
+        _refuse_json(first_line, source)
+        if first_line.endswith(NOT_UTF8):
+            raise InputError(f"{refusal}. Its first line is not UTF-8: see --encoding") from None
         raise
     if line.end == MAX_RECORD_BYTES:
         raise InputError(
             f"the header of {source.path} is longer than the limit of {MAX_RECORD_BYTES:,} bytes; "
             f"keep at most {MAX_COLUMNS:,} columns, with shorter names"
         )
-    if any("\0" in cell for cell in line.cells):
+    if any("\0" in cell.removesuffix(NOT_UTF8) for cell in line.cells):
         raise InputError(f"{source.path} is not text; set --format or --encoding, or save as CSV")
     _refuse_json(line.cells[0], source)
     if line.may_run_on:
@@ -60,11 +67,34 @@ def find_layout(source: TextSource, options: ReadOptions, expected: Expected) ->
         )
     start = max(head.rfind(line_end, 0, line.end) for line_end in (b"\n", b"\r")) + 1
     # A lone carriage return in a cell must not make two rows of one, unless lines end that way.
-    line_end = "\r" if re.compile(rb"\r(?!\r*\n)").match(head, line.end) else "\n"
+    line_end = "\r" if _LONE_RETURN.match(head, line.end) else "\n"
     delimiter = line.delimiter if chosen or len(line.cells) > 1 else ""
     ending = _LINE.match(head, line.end)
     first = ending.end() if ending else line.end
-    return CsvLayout(line.cells, head[start : line.end], line.number, delimiter, line_end, first)
+    header, notes = head[start : line.end], tuple(_notes(line))
+    return CsvLayout(line.cells, header, line.number, delimiter, line_end, first, notes)
+
+
+def _line_end_without_header(source: TextSource, delimiter: str) -> str:
+    """The exporter writes the file's last line end, so no cell can change that.
+
+    If it writes none, the first record's serves, which no cell changes whose line breaks are quoted.
+    """
+    if (last := source.last_byte()) in (b"\r", b"\n"):
+        return last.decode()
+    head = source.head(MAX_RECORD_BYTES, may_be_empty=True)
+    end = csv_tokenizer.first_record_end(head, delimiter)
+    return "\r" if _LONE_RETURN.match(head, end) else "\n"
+
+
+def _notes(header: Line) -> Iterator[str]:
+    if recoded := [name.removesuffix(NOT_UTF8) for name in header.cells if name.endswith(NOT_UTF8)]:
+        yield not_utf8(f"the column name {recoded[0]!r}")
+    if header.has_open_quote:
+        yield (
+            "a quote in the header is still open at the end of its line, and is read as text; "
+            "write each name on one line"
+        )
 
 
 def _refuse_json(text: str, source: TextSource) -> None:
@@ -94,20 +124,20 @@ def _read_line(
     assert paired is not None
     record = paired[0][: csv_tokenizer.first_record_end(paired[0], delimiter)]
     cells, strict = csv_tokenizer.cells_of(record, delimiter)
-    whole = Line(number, [*map(decode, cells)], delimiter, start + len(record))
+    whole = Line(number, [*map(decode_marked, cells)], delimiter, start + len(record))
     first, *later = record.splitlines() or [b""]
     if not later:
         return whole, strict
     broken = [lines for cell in cells if len(lines := (cell + b" ").splitlines()) > 1]
     cells, first_is_strict = csv_tokenizer.cells_of(first, delimiter)
-    alone = Line(number, [*map(decode, cells)], delimiter, start + len(first))
+    alone = Line(number, [*map(decode_marked, cells)], delimiter, start + len(first))
     if _are_wrapped_names(broken, whole, alone, expect):
         return whole, strict
     # Were they names after all, the rows must still be cut as the whole header would cut them.
     cuts_alike = len(alone.cells) == len(whole.cells) and all(
         csv_tokenizer.cells_of(line, delimiter)[1] for line in later
     )
-    return alone._replace(may_run_on=not cuts_alike), first_is_strict
+    return alone._replace(has_open_quote=True, may_run_on=not cuts_alike), first_is_strict
 
 
 def _are_wrapped_names(
@@ -120,5 +150,8 @@ def _are_wrapped_names(
     ):
         return False
     # A stray quote that ran on into the rows would have taken in a delimiter with the line break.
-    has_delimiter = any(whole.delimiter.encode() in line for lines in broken for line in lines)
+    # One before a space is punctuation, unless the header spaces its own delimiters so.
+    is_spaced = all(cell.startswith(" ") for cell in alone.cells[1:])
+    mark = re.compile(re.escape(whole.delimiter.encode()) + (b"" if is_spaced else b"(?! )"))
+    has_delimiter = any(mark.search(line) for lines in broken for line in lines)
     return not has_delimiter or matches(whole.cells, expect) > matches(alone.cells, expect)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushfit._data.parsing import UNREADABLE_CELL
-from hushfit._data.parsing.text import valid_text
+from hushfit._data.parsing.text import decode_marked, valid_text
 from hushfit._data.readers import csv_tokenizer
 from hushfit._data.readers.base import (
     PORTION_BYTES,
@@ -49,6 +49,7 @@ class DelimitedTable(TableFile):
         layout = find_layout(source, options, expected)
         self._source, self._first_record = source, layout.first_record
         self._positions = column_positions(layout.header, expected.names)
+        self.notes = layout.notes
         self._header = np.frombuffer(layout.header_bytes, np.uint8)
         delimiter = ord(layout.delimiter) if layout.delimiter else -1
         self._marks, self._width = (delimiter, ord(layout.line_end)), len(layout.header)
@@ -75,7 +76,7 @@ class DelimitedTable(TableFile):
             flags = found[: self._most_rows - rows_before]
             if not len(flags):
                 continue
-            cells = valid_text(cells[: len(flags) * len(columns)])
+            cells = valid_text(cells[: len(flags) * len(columns)], decode_marked)
             firsts = np.arange(0, len(cells), len(columns), dtype=np.int32)
             arrays = [cells.take(firsts + column) for column in range(len(columns))]
             # With cells to spare, there is no telling which of them belongs to which column.

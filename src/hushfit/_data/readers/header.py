@@ -38,6 +38,7 @@ class Line(NamedTuple):
     cells: list[str]
     delimiter: str = ""
     end: int = 0  # the offset of its line break in a text file
+    has_open_quote: bool = False
     may_run_on: bool = False  # a quote joins it to later lines, with which rows are cut otherwise
 
 
@@ -146,6 +147,7 @@ def _could_be_names(cells: list[str]) -> bool:
         cell
         for cell, form in zip(cells, forms, strict=True)
         if CellType.NUMBER <= form <= CellType.DATE_EITHER
+        and not re.fullmatch(r"\s*\d+:\d\d:\d\d( ?[AaPp][Mm])?\s*", cell)  # hours may name columns
     ]
     if not values:
         return any(form != CellType.MISSING for form in forms)

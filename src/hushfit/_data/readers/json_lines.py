@@ -8,11 +8,12 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from hushfit._data.parsing import UNREADABLE_CELL
-from hushfit._data.parsing.text import decode
+from hushfit._data.parsing.text import decode_marked
 from hushfit._data.readers.base import (
     KEYS,
     ParseIssues,
@@ -26,7 +27,7 @@ from hushfit._data.readers.byte_source import TextSource
 from hushfit._data.readers.header import Expected
 from hushfit._data.readers.options import ReadOptions
 from hushfit._schema.names import column_positions
-from hushfit._schema.text import PADDING, normalize_name
+from hushfit._schema.text import NOT_UTF8, PADDING, normalize_name
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_RECORD_BYTES
 from hushfit.exceptions import InputError
 
@@ -104,7 +105,8 @@ class JsonLinesTable(TableFile):
         row = 0
         for line in self._lines():
             too_long = len(line) > MAX_RECORD_BYTES
-            text = "" if too_long else decode(line.removeprefix(codecs.BOM_UTF8)).strip(PADDING)
+            spelled = "" if too_long else decode_marked(line.removeprefix(codecs.BOM_UTF8))
+            text = spelled.strip(PADDING)
             if not too_long and (not text or text.startswith(("#", "//", "```"))):
                 if self._every_record:
                     yield {}
@@ -117,6 +119,8 @@ class JsonLinesTable(TableFile):
             if not isinstance(record, dict):
                 parse_issues.add("too_long" if too_long else "not_json", 1, row)
                 record = None
+            elif spelled.endswith(NOT_UTF8):
+                record = {_marked(key): _marked(value) for key, value in record.items()}
             yield record
 
     def _lines(self) -> Iterator[bytes]:
@@ -138,6 +142,10 @@ def _spellings(record: dict[str, object] | None, folded: Callable[[str], str]) -
     keys = (encodable(key) for key in record or () if len(key) <= MAX_CELL_LENGTH)
     spellings = {name: key for key in keys if (name := folded(key))}
     return dict(itertools.islice(spellings.items(), MAX_COLUMNS))
+
+
+def _marked(value: Any) -> Any:
+    return value + NOT_UTF8 if isinstance(value, str) and not value.isascii() else value
 
 
 def _without_last_comma(text: str) -> str:

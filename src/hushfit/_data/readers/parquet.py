@@ -52,7 +52,7 @@ class ParquetTable(TableFile):
             fields += [pa.field(k, pa.string()) for k in self._keys if k not in stored]
             schemas.append(pa.schema(fields))
         try:
-            merged = pa.unify_schemas(schemas, promote_options="permissive")
+            merged = pa.unify_schemas(_without_mixed_coding(schemas), promote_options="permissive")
             # Arrow proposes some casts that it cannot make, which fail only where there is a row.
             for field in itertools.chain.from_iterable(schemas):
                 if field.type != (wider := merged.field(field.name).type):
@@ -124,6 +124,9 @@ class ParquetTable(TableFile):
                     read_dictionary=coded,
                     buffer_size=_BUFFER_BYTES,
                     pre_buffer=False,
+                    # Spark's timestamps: in nanoseconds, a year such as 9999 would wrap round.
+                    coerce_int96_timestamp_unit="us",
+                    page_checksum_verification=True,
                 )
         except (pa.ArrowException, OSError, UnicodeError) as error:
             if getattr(error, "errno", None):
@@ -133,6 +136,20 @@ class ParquetTable(TableFile):
             raise InputError(
                 f"{where} is damaged, or is not Parquet; export it again, or set --format"
             ) from None
+
+
+def _without_mixed_coding(schemas: list[pa.Schema]) -> list[pa.Schema]:
+    """A column that some parts store as categories, and others plainly, is plain in all."""
+    kinds = [(field.name, field.type) for schema in schemas for field in schema]
+    plain = {
+        name for name, kind in kinds if not (pa.types.is_dictionary(kind) or kind == pa.null())
+    }
+
+    def decoded(field: pa.Field) -> pa.Field:
+        is_mixed = field.name in plain and pa.types.is_dictionary(field.type)
+        return field.with_type(field.type.value_type) if is_mixed else field
+
+    return [pa.schema(map(decoded, schema)) for schema in schemas]
 
 
 def _unpacked_size(metadata: pq.FileMetaData) -> int:

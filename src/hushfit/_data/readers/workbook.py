@@ -16,7 +16,7 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelt
 from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.datetime import from_excel, from_ISO8601
 from openpyxl.utils.escape import unescape
-from openpyxl.xml.constants import ARC_STYLE, SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.xml.constants import ARC_ROOT_RELS, ARC_STYLE, SHARED_STRINGS, SHEET_MAIN_NS
 from openpyxl.xml.functions import fromstring, iterparse
 
 from hushfit._data.parsing import UNREADABLE_CELL
@@ -25,6 +25,8 @@ from hushfit._data.readers.header import Line
 from hushfit.exceptions import InputError
 
 MAX_SHEET_ROWS = 2**20  # Excel's limit
+
+_STRICT = b"purl.oclc.org/ooxml/officeDocument/relationships/officeDocument"
 
 _ROW, _CELL, _VALUE, _INLINE, _SHARED, _RUN, _TEXT = (
     f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "c", "v", "is", "si", "r", "t")
@@ -64,6 +66,12 @@ class Workbook:
         with self._reading(), warnings.catch_warnings(action="ignore"):
             reader = ExcelReader(stream, read_only=True, data_only=True, keep_links=False)
             reader.read_manifest()
+            if ARC_ROOT_RELS in reader.valid_files and _STRICT in reader.archive.read(
+                ARC_ROOT_RELS
+            ):
+                raise InputError(
+                    f"{path} is in the Strict Open XML format; save it as 'Excel Workbook', or CSV"
+                )
             reader.read_workbook()
             self._archive = reader.archive
             self._epoch, parts = reader.wb.epoch, self._archive.namelist()

@@ -19,6 +19,7 @@ from hushfit._data.storage.spill import Spilled
 from hushfit._data.table.table import RawBatch, Table
 from hushfit._schema.header import Dialect, Header
 from hushfit._schema.names import match_columns
+from hushfit._utils.deferred_warnings import warn
 
 _PORTIONS_PER_THREAD = 2
 
@@ -94,6 +95,8 @@ def file_table(
     """The extras follow the header's columns, as `sources` describes."""
     if neighbors == "replace":  # the row count is public, so no record's cells may change it
         file = file.with_every_record()
+    for note in file.notes:
+        warn(note)
     names = (*features, *([] if target is None else [target]))
     types = dict(zip(file.names, file.schema.types, strict=True))
     kinds = [arrow_kind(n, types[n]) if file.is_typed else "untyped" for n in (*names, *extras)]

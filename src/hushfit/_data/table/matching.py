@@ -8,7 +8,7 @@ import numpy as np
 
 from hushfit._data.columns import RawColumn
 from hushfit._schema.columns import Label
-from hushfit._schema.text import CellType, normalize_name
+from hushfit._schema.text import NOT_UTF8, CellType, normalize_name
 from hushfit._utils.arrays import Array
 
 OTHER = -1
@@ -72,7 +72,7 @@ class Matcher:
         exact, folded, loose = self._indices
         if value is None:
             return EMPTY
-        if (position := exact.get(str(value))) is not None:
+        if (position := exact.get(str(value).removesuffix(NOT_UTF8))) is not None:
             return position
         if form == CellType.MISSING:
             return EMPTY
