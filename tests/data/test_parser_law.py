@@ -9,15 +9,16 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hushfit._data.parsing import parse_words
-from hushfit._data.parsing.dates import DATE_PATTERN
-from hushfit._data.parsing.numbers import NUMBER_PATTERN
+from hushfit._data.parsing.clocks import CLOCK_PATTERN
+from hushfit._data.parsing.dates import DATE_PATTERN, in_nearest_century
+from hushfit._data.parsing.numbers import NUMBER_PATTERN, ZERO_PATTERN
 from hushfit._schema.text import PADDING
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 SHAPES = st.one_of(
     st.from_regex(re.sub(r"\?P<\w+>", "", pattern), fullmatch=True)
-    for pattern in (NUMBER_PATTERN, DATE_PATTERN)
+    for pattern in (NUMBER_PATTERN, ZERO_PATTERN, DATE_PATTERN, CLOCK_PATTERN)
 )
 MANY_SHAPES = [b"a" * k for k in range(1, 250)]  # so many that Arrow sifts them first
 SCRAPS = [
@@ -46,6 +47,8 @@ CELLS = st.lists(WORDS.map(str.encode) | st.binary() | st.none(), max_size=6)
 def parsed(cells, dtype):
     found = parse_words(pa.array([b"before", *cells], pa.binary()).view(dtype)[1:])
     numbers = [*map(found.numbers, ".,"), *map(found.dates, (True, False))]
+    short = np.zeros(len(cells), bool) if found.short_years is None else found.short_years
+    numbers.append(in_nearest_century(np.where(short, numbers[-1], np.nan), -20_000, 0))
     assert not np.isinf(numbers).any()
     rows = zip(found.words.to_pylist(), found.forms, *numbers, strict=True)
     return [(found.words.type, repr(row)) for row in rows]

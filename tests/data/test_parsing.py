@@ -40,14 +40,16 @@ NUMBERS = [
     ("1.234", CellType.NUMBER_EITHER, 1.234, 1234),
     ("-1,234", CellType.NUMBER_EITHER, -1234, -1.234),
     ("1e-999", CellType.NUMBER, 0, 0),
-    ("1e999", CellType.UNREADABLE, NAN, NAN),
-    ("1,5e999", CellType.UNREADABLE, NAN, NAN),
-    ("9" * 350, CellType.UNREADABLE, NAN, NAN),
+    ("1e999", CellType.WORD, NAN, NAN),
+    ("1,5e999", CellType.WORD, NAN, NAN),
+    ("9" * 350, CellType.WORD, NAN, NAN),
 ]
 OTHERS = {
     CellType.MISSING: [None, "", "  ", "NA", "n/a", "NaN", "NULL", "?", "-", ".", "#N/A", "\\N"],
-    CellType.TRUE: ["TRUE", "yes", " Y", "t"],
-    CellType.FALSE: ["False", "NO", "n", "F"],
+    CellType.TRUE: ["TRUE", "yes", " Y"],
+    CellType.FALSE: ["False", "NO", "n"],
+    CellType.LETTER_T: ["t"],
+    CellType.LETTER_F: ["F"],
     CellType.UNREADABLE: ["-Inf", "#DIV/0!", "#REF!", "#####", "x" * (MAX_CELL_LENGTH + 1)],
     CellType.WORD: [
         *("none", "<=50K", "18-24", "1,2,3", "(12", "--1", "1.2.10", "012 345 678", "0x10"),

@@ -105,7 +105,7 @@ def test_a_state_is_never_overwritten(path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda path: edit(path, "UPDATE hushfit_stream SET version = 2"), "upgrade"),
+        (lambda path: edit(path, "UPDATE hushfit_stream SET version = 3"), "upgrade"),
         (lambda path: edit(path, "UPDATE hushfit_stream SET content = x'7b7d'"), "damaged"),
         (lambda path: edit(path, "DELETE FROM hushfit_stream"), "damaged"),
         (lambda path: path.write_text("{}" * 200), "cannot be used"),

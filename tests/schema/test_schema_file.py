@@ -55,15 +55,15 @@ def test_the_same_schema_written_another_way(load, content):
 def test_the_manuals_example_loads(load):
     manual = (Path(__file__).parents[2] / "docs" / "guide/schema.md").read_text("utf-8")
     (example,) = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
-    assert load(example).columns["age"] == hf.Numeric(17, 90)
+    assert load(example).columns["age"] == hf.Numeric(17, 90, missing_codes=(-999,))
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("version = 2\n[forest]", "upgrade hushfit"),
+        ("version = 3\n[forest]", "upgrade hushfit"),
         ("", "is empty"),
-        ('version = "1"', "write version = 1"),
+        ('version = "1"', "write version = 2"),
         (TEXT[:-8], "not valid TOML"),
         (TEXT.encode("cp1252"), "save it as UTF-8"),
         (TEXT.replace("[columns.age]", "[column.age]"), "did you mean 'columns'"),

@@ -49,7 +49,7 @@ class BudgetAllocator:
         self._whole = self._filter.left
         self._max_share, self._caution = max_share, caution
         self.rows, self.rows_deviation = rows, 0.0
-        self._recoded: set[int] = set()
+        self._recoded: set[str] = set()
 
     @property
     def header(self) -> Header:
@@ -126,10 +126,10 @@ class BudgetAllocator:
         """Released names as they are published, with a warning if one was not UTF-8."""
         plain = {v: v.removesuffix(NOT_UTF8) for v, _ in named if isinstance(v, str)}
         recoded = [text for value, text in plain.items() if text != value]
-        if recoded and column not in self._recoded:
-            self._recoded.add(column)
-            names = self.header.names
-            place = f" of column {names[column]!r}" if column < len(names) else ""
+        names = self.header.names
+        place = f" of column {names[column]!r}" if column < len(names) else ""
+        if recoded and place not in self._recoded:
+            self._recoded.add(place)
             warn(not_utf8(f"the name {recoded[0]!r}{place}"))
         return [(plain[v] if isinstance(v, str) else v, count) for v, count in named]
 

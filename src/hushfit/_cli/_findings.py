@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hushfit._cli._hints import counted, hints
 from hushfit._data.exact.diagnostics import ColumnFacts, TableFacts
-from hushfit._schema.text import CellType, normalize_name
+from hushfit._schema.text import CellType, normalize_name, not_utf8
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_LEVELS, MAX_RECORD_BYTES
 
 _NAMES_A_PERSON = re.compile(
@@ -30,42 +31,48 @@ class Finding(NamedTuple):
     message: str
 
 
-def findings(facts: TableFacts, target: str | None) -> Iterator[Finding]:
+def findings(facts: TableFacts, target: str | None, epsilon: float) -> Iterator[Finding]:
     yield from _about_records(facts)
     for column in facts.columns:
-        about_column = [*_about_cells(column, facts), *_about_values(column, column.name == target)]
+        is_target = column.name == target
+        about_column = [*_about_cells(column, facts, is_target), *_about_values(column, is_target)]
+        if not _looks_like_identifier(column) or column.declared is not None:
+            about_column += hints(column, facts, epsilon, is_target=is_target)
         for kind, message in about_column:
             yield Finding(kind, column.name, f"column {column.name!r} {message}")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _about_records(facts: TableFacts) -> Iterator[Finding]:
     if not facts.rows:
         yield Finding("no_rows", None, "the table has no rows; export it again")
     for kind, count in facts.parse_issues.counts.items():
-        where = f"{_counted(count, 'row')} (first: row {facts.parse_issues.first_rows[kind]:,})"
+        where = f"{counted(count, 'row')} (first: row {facts.parse_issues.first_rows[kind]:,})"
         yield Finding(f"{kind}_rows", None, f"{where}: {_ODD_RECORDS[kind]}")
+    for note in facts.table.notes:
+        yield Finding("header", None, note)
     if count := facts.table.unnamed_columns:
-        message = f"{_counted(count, 'column')} with no name left out; name any that you need"
+        message = f"{counted(count, 'column')} with no name left out; name any that you need"
         yield Finding("unnamed_columns", None, message)
     if re.match(r"(grand )?totals?\b|sum$", normalize_name(facts.columns[0].last_cell)):
         message = "the last row looks like a total, which holds everyone's data; remove it"
         yield Finding("total_row", None, message)
 
 
-def _about_cells(column: ColumnFacts, facts: TableFacts) -> Iterator[tuple[str, str]]:
+def _about_cells(
+    column: ColumnFacts, facts: TableFacts, is_target: bool
+) -> Iterator[tuple[str, str]]:
     forms = column.forms
     if column.kind == "unsupported":
         yield "unsupported", "holds lists or other values that no model can use; leave it out"
     if column.unreadable:
         row, cell = min(column.examples[form] for form in column.unreadable_forms)
-        cells = _counted(column.unreadable, "unreadable cell")
-        yield "unreadable", f"has {cells} (first: row {row:,}, {cell!r}); fix or empty them"
+        cells = counted(column.unreadable, "unreadable cell")
+        fix = "a fit leaves those rows out" if is_target else "fix or empty them"
+        yield "unreadable", f"has {cells} (first: row {row:,}, {cell!r}); {fix}"
+    if column.not_utf8:
+        yield "not_utf8", not_utf8(f"has text, in {counted(column.not_utf8, 'cell')}, that")
     if column.too_long:
-        cells = _counted(column.too_long, "cell")
+        cells = counted(column.too_long, "cell")
         yield "long_cells", f"has {cells} over the limit of {MAX_CELL_LENGTH:,} characters"
     unsettled = (
         column.decimal_hint is None and forms[CellType.NUMBER_POINT] == forms[CellType.NUMBER_COMMA]
@@ -85,7 +92,7 @@ def _about_cells(column: ColumnFacts, facts: TableFacts) -> Iterator[tuple[str, 
 def _about_values(column: ColumnFacts, is_target: bool) -> Iterator[tuple[str, str]]:
     counts = column.values.counts
     if is_target and (absent := column.forms[CellType.MISSING]):
-        yield "missing_target", f"is the target, and is missing in {_counted(absent, 'row')}"
+        yield "missing_target", f"is the target, and is missing in {counted(absent, 'row')}"
     if column.kind == "empty" and column.forms:
         yield "empty", "has no values; leave it out"
     elif len(counts) == 1 and not column.forms[CellType.MISSING] and column.filled > 1:
@@ -98,7 +105,7 @@ def _about_values(column: ColumnFacts, is_target: bool) -> Iterator[tuple[str, s
         if counts.max() > 1:
             yield (
                 "repeated_person",
-                f"repeats {_counted(int((counts > 1).sum()), 'value')}, in up to {counts.max():,} "
+                f"repeats {counted(int((counts > 1).sum()), 'value')}, in up to {counts.max():,} "
                 "rows each. The guarantee covers one row: if these are people, fit with "
                 f"--person {_argument(column.name)}",
             )

@@ -2,11 +2,13 @@
 
 import argparse
 import json
+import math
 from typing import TYPE_CHECKING, Any
 
 from hushfit._cli.outputs import check_output
 from hushfit._cli.reading import add_reading_options, saved_table
 from hushfit._cli.terminal import printable
+from hushfit._utils import validation
 from hushfit._utils.atomic import write_atomically
 
 if TYPE_CHECKING:
@@ -32,6 +34,8 @@ _BLANKS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a CSV, Parquet, xlsx or JSON Lines table")
     parser.add_argument("--target", metavar="COLUMN", help="the column that a fit would predict")
+    parser.add_argument("--schema", metavar="FILE", help="the schema that a fit would be given")
+    parser.add_argument("--epsilon", type=float, default=1.0, help="that of a fit; default 1")
     parser.add_argument("--schema-out", metavar="FILE", help="write a schema template to fill in")
     parser.add_argument("--json", action="store_true", help="print JSON")
     add_reading_options(parser)
@@ -41,12 +45,14 @@ def run(arguments: argparse.Namespace) -> int:
     from hushfit._cli._findings import findings
     from hushfit._data.exact.diagnostics import examine
     from hushfit._schema.names import match_column
+    from hushfit._schema.schema import Schema
 
     if arguments.schema_out:
         check_output("--schema-out", arguments.schema_out, None, arguments.data)
-    expect = [arguments.target] if arguments.target else []
-    facts = examine(saved_table(arguments), expect)
-    target = match_column(arguments.target, facts.table.names) if expect else None
+    epsilon = validation.positive("--epsilon", arguments.epsilon)
+    schema = Schema.load(arguments.schema) if arguments.schema else Schema()
+    facts = examine(saved_table(arguments), arguments.target, schema)
+    target = match_column(arguments.target, facts.table.names) if arguments.target else None
     report = {
         "version": _JSON_VERSION,
         "private": False,
@@ -54,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
         "rows": facts.rows,
         "target": target,
         "columns": [_summary(column) for column in facts.columns],
-        "warnings": [finding._asdict() for finding in findings(facts, target)],
+        "warnings": [finding._asdict() for finding in findings(facts, target, epsilon)],
     }
     if arguments.schema_out:
         write_atomically(arguments.schema_out, _template(report).encode())
@@ -79,7 +85,20 @@ def _summary(column: "ColumnFacts") -> dict[str, object]:
         "distinct_is_lower_bound": column.values.overflowed,
         "smallest": smallest,
         "largest": largest,
-    }
+    } | dict(zip(("earliest", "latest"), map(_day, column.period or ()), strict=False))
+
+
+def _day(days: float) -> str:
+    import numpy as np
+
+    return str(np.datetime64(math.floor(days), "D"))
+
+
+def _range(column: dict[str, Any]) -> str:
+    if "earliest" in column:
+        return f"{column['earliest']} to {column['latest']}"
+    smallest, largest = column["smallest"], column["largest"]
+    return "" if smallest is None else f"{smallest:.10g} to {largest:.10g}"
 
 
 def _lines(report: dict[str, Any]) -> list[str]:
@@ -91,7 +110,7 @@ def _lines(report: dict[str, Any]) -> list[str]:
             f"{c['missing']:,}",
             f"{c['unreadable']:,}",
             f"{'>' if c['distinct_is_lower_bound'] else ''}{c['distinct']:,}",
-            "" if c["smallest"] is None else f"{c['smallest']:.10g} to {c['largest']:.10g}",
+            _range(c),
         )
         for c in report["columns"]
     ]

@@ -71,6 +71,7 @@ def _run(words: list[str]) -> int:
         return 2
     with warnings.catch_warnings(), postponed_errors() as errors:
         warnings.showwarning = _show_warning
+        warnings.filterwarnings("ignore", "classes_ is not sorted")  # which matters only in Python
         status: int = arguments.run(arguments)
     for error in errors:
         status = _fail(f"{error} (the result was kept)")

@@ -16,7 +16,14 @@ from hushfit._core.spec import Privacy
 from hushfit._data.exact.observed import observed
 from hushfit._data.exact.predict import Scorer
 from hushfit._data.exact.predict_file import margins_of_file
-from hushfit._data.sources import SavedTable, Table, as_saved, matching_table, training_table
+from hushfit._data.sources import (
+    SavedTable,
+    Table,
+    as_saved,
+    matching_table,
+    training_table,
+    without_codes,
+)
 from hushfit._ledger import Ledger
 from hushfit._model.file import write_model
 from hushfit._model.model import Model, Parameter, Uncertainty
@@ -303,7 +310,7 @@ class LinearModel(PrivateEstimator):
             raise InputError(
                 "this model has categorical columns, which a sparse matrix cannot hold"
             )
-        return table
+        return without_codes(table, model.described)
 
     def _margins(self, X: Any) -> Floats:
         if saved := as_saved(X):

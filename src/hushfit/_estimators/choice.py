@@ -4,7 +4,7 @@ from typing import Any
 
 from hushfit._estimators.base import LinearModel
 from hushfit._preprocess.classes import learn_target_type
-from hushfit._schema.columns import Boolean, Categorical
+from hushfit._schema.columns import Boolean, Categorical, with_codes_of
 
 
 def fit_either(
@@ -20,5 +20,5 @@ def fit_either(
         regressor._plan(table, regressor._role)
     with plan.begin() as fit:
         target = learn_target_type(fit.allocator, fit.allocator.header.width, fit.columns[-1])
-        fit.columns[-1] = target
+        fit.columns[-1] = with_codes_of(declared, target)
         return (classifier if isinstance(target, Categorical) else regressor)._finish(fit)

@@ -15,12 +15,17 @@ from hushfit._optim.problem import Objective
 from hushfit._schema.columns import Label
 from hushfit._utils import validation
 from hushfit._utils.arrays import Array, Floats
+from hushfit._utils.deferred_warnings import warn
 from hushfit.losses import Logistic, Multinomial
 from hushfit.penalties import L2
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     """Two classes share one margin, for the second of `classes_`. More have one each."""
+
+    def _keep(self, *results: Any, **others: Any) -> Self:
+        warn_of_unsorted_classes(super()._keep(*results, **others).classes_.tolist())
+        return self
 
     def _adopt(self, model: Model) -> Self:
         classes = model.classes or ()
@@ -38,7 +43,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         return self._predictions(self._margins(X))
 
     def _predictions(self, margins: Floats) -> Array:
-        return self.classes_[_likeliest(margins)]  # type: ignore[no-any-return]
+        return self.classes_[_likeliest(margins)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The exact accuracy. It is not private, and no receipt covers it."""
@@ -46,6 +51,17 @@ class LinearClassifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
         if isinstance(y, str):
             return float(np.average(targets == _likeliest(self._margins(X)), weights=weights))
         return float(super().score(X, targets, weights))
+
+
+def warn_of_unsorted_classes(classes: Sequence[Label]) -> None:
+    """The order is kept, since the coefficients follow it."""
+    ordered = sorted(classes, key=lambda label: (isinstance(label, str), label))
+    if ordered != list(classes):
+        warn(
+            "classes_ is not sorted, and scikit-learn's scorers and cross_val_predict assume that "
+            f"it is, so an AUC of 0.92 can come out as 0.08; before using them, declare "
+            f"classes={ordered}"
+        )
 
 
 def _likeliest(margins: Floats) -> Array:

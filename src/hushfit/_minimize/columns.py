@@ -5,7 +5,7 @@ import numbers
 from msgspec.structs import replace
 
 from hushfit._preprocess.declared import as_classes, as_number, declared_columns
-from hushfit._schema.columns import Boolean, Categorical, Column, Numeric
+from hushfit._schema.columns import Boolean, Categorical, Column, Numeric, with_codes_of
 from hushfit._schema.header import Header, Kind
 from hushfit._schema.schema import Schema
 from hushfit.exceptions import InputError
@@ -28,7 +28,7 @@ def declare_columns(
     if classes is not None and not loss._facts.target.is_label:
         raise InputError(f"the {loss.name} loss has no classes; leave classes out")
     if header.has_target:
-        columns[-1] = _target(header, columns[-1], loss, classes)
+        columns[-1] = with_codes_of(columns[-1], _target(header, columns[-1], loss, classes))
     return columns
 
 

@@ -37,7 +37,7 @@ def encode_model(model: Model) -> bytes:
     content = msgspec.to_builtins(model, enc_hook=lambda scalar: scalar.item())  # NumPy's
     # The oldest version that can hold the model, so that older releases read what they can.
     counts_used = model.uncertainty is not None and model.uncertainty.used is not msgspec.UNSET
-    version = 2 if model.warnings or counts_used else 1
+    version = 2 if model.warnings or counts_used or model.schema._has_missing_codes else 1
     document = {"format": FORMAT, "version": version, **content}
     document["checksum"] = _checksum(content)
     try:

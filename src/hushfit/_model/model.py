@@ -3,7 +3,7 @@
 import msgspec
 
 from hushfit._receipt.receipt import Receipt
-from hushfit._schema.columns import Categorical, Label
+from hushfit._schema.columns import Categorical, Column, Label
 from hushfit._schema.header import Kind
 from hushfit._schema.layout import Layout
 from hushfit._schema.schema import Schema
@@ -62,6 +62,11 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     def classes(self) -> tuple[Label, ...] | None:
         target = self.schema.target
         return target.levels if isinstance(target, Categorical) else None
+
+    @property
+    def described(self) -> list[Column | None]:
+        """The columns in order, and then the target."""
+        return [*(self.schema.columns[name] for name in self.columns), self.schema.target]
 
     def size_in_words(self) -> str:
         if self.uncertainty is not None and self.uncertainty.used is not msgspec.UNSET:

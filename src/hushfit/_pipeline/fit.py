@@ -12,7 +12,7 @@ from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.filters import FitBudget
 from hushfit._core.spec import Privacy
-from hushfit._data.sources import Table, WeightColumn
+from hushfit._data.sources import Table, WeightColumn, without_codes
 from hushfit._optim.problem import Design, Objective, Problem
 from hushfit._pipeline.weights import ClassWeight, class_weights, warn_of_heavy_rows
 from hushfit._preprocess.checks import check_declared
@@ -157,7 +157,7 @@ class Plan:
     @contextlib.contextmanager
     def begin(self) -> Iterator[Fit]:
         """Charge the budget and open the table."""
-        table = self.table
+        table = without_codes(self.table, self.columns)
         with recording_warnings(), self.privacy.open(table, self.budget, self.purpose) as curator:
             share = _PREPROCESSING_SHARE if len(self.budget.stages) == 1 else 1
             # A declared count of rows says nothing of how many people or how much weight they hold.
@@ -170,7 +170,7 @@ class Plan:
                     learn_keys(allocator, table.unknown_keys.column)
                 )
                 table, columns = self._widened(table)
-                curator.reopen(table)
+                curator.reopen(without_codes(table, columns))
             if table.weight_column is not None and table.weight_column.limit < math.inf:
                 warn_of_heavy_rows(allocator, table.weight_column)
             yield Fit(curator, allocator, columns, table.weight_column)

@@ -13,12 +13,15 @@ from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import NewLevels, TypeCounts
 from hushfit._preprocess.tuning import TUNING
 from hushfit._schema.columns import Boolean, Categorical, Column, Date, Label, Numeric
-from hushfit._schema.text import CellType, normalize_name
+from hushfit._schema.text import LIST_OF_CODES, CellType, normalize_name
 from hushfit._utils.arrays import Floats
+from hushfit._utils.deferred_warnings import warn
 from hushfit._utils.limits import MAX_LEVELS
 from hushfit.exceptions import InputError
 
 _MOST_TRUTHS = 0.8  # of a column's cells are yes or no, for it to be a boolean
+_MANY_WHOLE = 0.25  # of a column with decimal commas are whole numbers, if 1,3 may be a list
+_TRUTHS = [CellType.FALSE, CellType.TRUE], [CellType.LETTER_F, CellType.LETTER_T]
 _NUMBERS = [CellType.NUMBER, CellType.NUMBER_POINT, CellType.NUMBER_COMMA, CellType.NUMBER_EITHER]
 _DATES = [CellType.DATE, CellType.DATE_DAY_FIRST, CellType.DATE_MONTH_FIRST, CellType.DATE_EITHER]
 
@@ -77,12 +80,15 @@ def learn_types(
         column = columns[index] or _type_of(allocator, index, forms, noise_std, named)
         if isinstance(column, Numeric) and column.decimal is None:
             column = replace(column, decimal=_decimal_mark(allocator, index, forms, noise_std))
+            if columns[index] is None and _may_be_lists(allocator, forms, noise_std):
+                warn(
+                    f"column {allocator.header.names[index]!r} has cells such as 1,3, read as 1.3; "
+                    "if they list ticked answers, declare it Categorical, and otherwise Numeric"
+                )
         elif isinstance(column, Date) and column.day_first is None:
             column = replace(column, day_first=_day_first(allocator, index, forms, noise_std))
         elif isinstance(column, Boolean):
-            types.truths[index] = Noisy(
-                forms[[CellType.MISSING, CellType.FALSE, CellType.TRUE]], noise_std
-            )
+            types.truths[index] = _truth_counts(forms, noise_std)
         elif isinstance(column, Categorical):
             types.levels[index] = found = LevelShares()
             found.add(named, allocator.rows)
@@ -104,21 +110,65 @@ def _type_of(
     candidates: list[tuple[list[CellType], Column]] = [
         (_NUMBERS, Numeric()),
         (_DATES, Date()),
-        ([CellType.TRUE, CellType.FALSE], Boolean()),
+        *((spelling, Boolean()) for spelling in _TRUTHS),
     ]
+    is_mixed = _mixes_truths(forms, noise_std)
+    if is_mixed and not allocator.can_name_values:
+        candidates.append(([*_TRUTHS[0], *_TRUTHS[1]], Boolean()))
     group, column = max(candidates, key=lambda candidate: forms[candidate[0]].sum())
     count, noise = forms[group].sum(), noise_std * math.sqrt(len(group))
     words = sum(count for _, count in named)
     if isinstance(column, Boolean):
         # Yes, no and a third answer are three levels.
         fits = not named and count > _MOST_TRUTHS * present - TUNING.likely * noise
+        fits &= not (is_mixed and allocator.can_name_values)
     else:
         fits = count > words and count > 0.5 * present - noise
+        if isinstance(column, Numeric):
+            fits &= not _holds_lists(allocator, forms, noise_std, named)
     if fits and count > TUNING.type_evidence * noise:
         return column
     # With no evidence either way, keep the one coefficient that a column of numbers would have.
     unclear = not named and present < 2 * TUNING.type_evidence * noise
     return Numeric() if unclear and allocator.header.kinds[index] == "untyped" else Categorical()
+
+
+def _mixes_truths(forms: Floats, noise_std: float) -> bool:
+    """Whether T or F stands beside other spellings, as in the codes F and N."""
+    fewer = min(forms[spelling].sum() for spelling in _TRUTHS)
+    return bool(fewer > TUNING.evident * noise_std * math.sqrt(2))
+
+
+def _truth_counts(forms: Floats, noise_std: float) -> Noisy:
+    """Of empty, false and true cells. A spelling that does not occur would add only noise."""
+    spellings = [forms[spelling] for spelling in _TRUTHS]
+    if _mixes_truths(forms, noise_std):
+        return Noisy(np.append(forms[CellType.MISSING], sum(spellings)), noise_std * math.sqrt(2))
+    return Noisy(np.append(forms[CellType.MISSING], max(spellings, key=np.sum)), noise_std)
+
+
+def _may_be_lists(allocator: BudgetAllocator, forms: Floats, noise_std: float) -> bool:
+    """Whether cells such as 1,3 stand among whole numbers, where the point is the natural mark."""
+    dialect = allocator.header.dialect
+    return (
+        (dialect.decimal, dialect.decimal_hint) == (None, ".")
+        and bool(
+            _evident(forms[CellType.NUMBER_COMMA], max(0, forms[CellType.NUMBER_POINT]), noise_std)
+        )
+        and forms[CellType.NUMBER] > _MANY_WHOLE * forms[_NUMBERS].sum()
+    )
+
+
+def _holds_lists(
+    allocator: BudgetAllocator, forms: Floats, noise_std: float, named: list[tuple[Label, float]]
+) -> bool:
+    """Whether longer lists such as 1,2,4, which are no numbers, are named or evidently there."""
+    counted = [CellType.MISSING, *_NUMBERS]
+    unnamed = allocator.rows - forms[counted].sum() - sum(count for _, count in named)
+    noise = math.hypot(noise_std * math.sqrt(len(counted)), allocator.rows_deviation)
+    return any(LIST_OF_CODES.fullmatch(str(word)) for word, _ in named) or (
+        _may_be_lists(allocator, forms, noise_std) and unnamed > TUNING.evident * noise
+    )
 
 
 def _evident(first: float, second: float, noise_std: float) -> bool | None:

@@ -74,8 +74,8 @@ def warn_of_outliers(
                 index,
                 count,
                 f"lies far {side} the rest and is clamped to {bound:.6g}, except in estimating "
-                "intervals; if that is a code for a missing value, blank those cells, and if not, "
-                "declare bounds that hold them",
+                "intervals; if that is a code for a missing value, list it in missing_codes, and "
+                "if not, declare wider bounds",
             )
 
 
@@ -173,7 +173,9 @@ def check_declared(
                 _warn_of_cells(allocator, index, unused, what)
             continue
         if unmatched > sure:
-            what = "lies outside its declared bounds and is clamped; widen them, or blank any codes"
+            what = (
+                "lies outside its declared bounds and is clamped; widen them, or list missing_codes"
+            )
             _warn_of_cells(allocator, index, unmatched, what)
         if _is_never_counted(numbers[index], is_target=index == header.width):
             warn_of_empty_cells(allocator, index, empty, noisy.deviation)

@@ -97,6 +97,8 @@ def count_classes(
         counts.add(*allocator.ask(query, TUNING.target_counts, 1, "class sizes"))
     strays, noise_std = float(counts.value[-1]), counts.std_error
     why = "holds none of the classes; those rows are left out, so list every label in classes="
+    if allocator.header.kinds[column] == "number" and set(classes) != set(range(len(classes))):
+        why += f" (cross_val_predict recodes them as 0 to {len(classes) - 1}, so list those there)"
     warn_of_rows_left_out(allocator, column, strays, noise_std, why)
     sizes = np.maximum(counts.value[:-1], 0) + noise_std / 2
     warn_of_rare_classes(allocator, classes, sizes)

@@ -14,6 +14,7 @@ from hushfit._schema.columns import (
     Ignore,
     Numeric,
     labels,
+    with_codes_of,
 )
 from hushfit._schema.header import TEXT_KINDS, Header, Kind
 from hushfit._schema.schema import Schema
@@ -81,21 +82,22 @@ def _for_sparse_matrix(name: str, column: Column | None) -> Column:
 
 def as_classes(column: Column | None, classes: object) -> Categorical:
     """The target of a classifier."""
+    declared = column
     if classes is not None:
         column = Categorical(labels("classes", classes))
     elif isinstance(column, Boolean):
         column = Categorical((False, True))
     if not isinstance(column, Categorical):
-        return Categorical()
+        column = Categorical()
     if column.levels is not None and not 2 <= len(column.levels) <= MAX_CLASSES:
         raise InputError(f"classes must list from 2 to {MAX_CLASSES:,} labels")
-    return column
+    return with_codes_of(declared, column)
 
 
 def as_number(header: Header, column: Column | None) -> Column:
     """The target of a regression."""
     if isinstance(column, Categorical) and column.levels is None:
-        return Numeric()
+        return with_codes_of(column, Numeric())
     if isinstance(column, Categorical | Ignore):
         raise InputError(
             f"the target {header.names[-1]!r} is declared {type(column).__name__}, and a "

@@ -12,7 +12,15 @@ from hushfit._preprocess.classes import count_classes, learn_classes
 from hushfit._preprocess.declared import lacks_levels, needs_survey
 from hushfit._preprocess.scales import completed, completed_target
 from hushfit._preprocess.tuning import TUNING
-from hushfit._schema.columns import Categorical, Column, Date, Ignore, Numeric, NumericColumn
+from hushfit._schema.columns import (
+    Categorical,
+    Column,
+    Date,
+    Ignore,
+    Numeric,
+    NumericColumn,
+    with_codes_of,
+)
 from hushfit._schema.layout import Layout
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
@@ -59,7 +67,9 @@ def learn_schema(allocator: BudgetAllocator, declared: list[Column | None]) -> L
     else:
         described = _learn_features(allocator, columns, shares, coverage)
     checks.warn_of_unused_columns(allocator, dict(sorted(described.items())), coverage)
-    return Learned([described[k] for k in range(width)], target, rows, class_shares, shares)
+    features = [with_codes_of(declared[k], described[k]) for k in range(width)]
+    target = target and with_codes_of(declared[-1], target)
+    return Learned(features, target, rows, class_shares, shares)
 
 
 def _is_unbounded(column: Column | None) -> bool:

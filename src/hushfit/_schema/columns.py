@@ -6,7 +6,7 @@ import enum
 import math
 import numbers
 from collections.abc import Iterable, Set
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -43,10 +43,13 @@ class Numeric(_Column, frozen=True, tag="numeric"):
         Whether empty cells get a coefficient of their own.
     decimal : "." or ",", optional
         The decimal mark of numbers in text.
+    missing_codes : sequence, optional
+        Numbers or texts that stand for an empty cell, such as -999 or "refused".
 
     Notes
     -----
-    A column of a sparse matrix needs bounds that include zero, and takes no `mean` or `missing`.
+    A column of a sparse matrix needs bounds that include zero, and takes no `mean`, `missing` or
+    `missing_codes`.
     """
 
     lower: float | None = None
@@ -55,6 +58,7 @@ class Numeric(_Column, frozen=True, tag="numeric"):
     spread: float | None = None
     missing: bool | None = None
     decimal: Literal[".", ","] | None = None
+    missing_codes: tuple[Label, ...] = ()
 
 
 class Date(_Column, frozen=True, tag="date"):
@@ -63,13 +67,16 @@ class Date(_Column, frozen=True, tag="date"):
     Parameters
     ----------
     lower, upper, mean : date or float, optional
-        As in `Numeric`, given as dates or as day counts.
+        As in `Numeric`, given as dates or as day counts. The bounds also settle the century of a
+        two-digit year.
     spread : float, optional
         The rough standard deviation, in days.
     missing : bool, optional
         Whether empty cells get a coefficient of their own.
     day_first : bool, optional
         Whether 01/02/2024 is in February.
+    missing_codes : sequence, optional
+        As in `Numeric`, and also dates such as 9999-12-31.
     """
 
     lower: datetime.date | float | None = None
@@ -78,6 +85,7 @@ class Date(_Column, frozen=True, tag="date"):
     spread: float | None = None
     missing: bool | None = None
     day_first: bool | None = None
+    missing_codes: tuple[Label, ...] = ()
 
 
 class Boolean(_Column, frozen=True, tag="boolean"):
@@ -89,10 +97,13 @@ class Boolean(_Column, frozen=True, tag="boolean"):
         The rough share of true cells.
     missing : bool, optional
         Whether empty cells get a coefficient of their own.
+    missing_codes : sequence, optional
+        As in `Numeric`.
     """
 
     mean: float | None = None
     missing: bool | None = None
+    missing_codes: tuple[Label, ...] = ()
 
 
 class Categorical(_Column, frozen=True, tag="categorical"):
@@ -105,6 +116,8 @@ class Categorical(_Column, frozen=True, tag="categorical"):
         target are a classifier's classes, unless `classes` overrides them.
     missing : bool, optional
         Whether empty cells get a coefficient of their own.
+    missing_codes : sequence, optional
+        As in `Numeric`.
 
     Notes
     -----
@@ -115,6 +128,7 @@ class Categorical(_Column, frozen=True, tag="categorical"):
 
     levels: tuple[Label, ...] | None = None
     missing: bool | None = None
+    missing_codes: tuple[Label, ...] = ()
 
 
 class Ignore(_Column, frozen=True, tag="ignore"):
@@ -123,6 +137,7 @@ class Ignore(_Column, frozen=True, tag="ignore"):
 
 Column = Numeric | Date | Boolean | Categorical | Ignore
 NumericColumn = Numeric | Date | Boolean
+Described = TypeVar("Described", bound=Column)
 
 
 def days(moment: datetime.date) -> float:
@@ -191,10 +206,30 @@ def checked_column(place: str, column: object) -> Column:
         if type(value) is not type(allowed[0]) or value not in allowed:
             raise InputError(f"{place}: {option} must be {allowed[0]!r} or {allowed[1]!r}")
         column = msgspec.structs.replace(column, **{option: value})
+    if not isinstance(column, Ignore):
+        column = msgspec.structs.replace(column, missing_codes=_codes(place, column.missing_codes))
     if isinstance(column, Categorical) and column.levels is not None:
         levels = labels(f"the levels of {place}", column.levels)
+        if both := set(map(str, column.missing_codes)).intersection(map(str, levels)):
+            raise InputError(f"{place}: {min(both)!r} is a level and a missing code; choose one")
         return msgspec.structs.replace(column, levels=levels)
     return _checked_numeric(place, column) if isinstance(column, NumericColumn) else column
+
+
+def _codes(place: str, given: object) -> tuple[Label, ...]:
+    if isinstance(given, tuple | list):
+        given = [str(v) if isinstance(v, datetime.date | np.datetime64) else v for v in given]
+    return () if given is None else labels(f"the missing_codes of {place}", given)
+
+
+def codes_of(column: Column | None) -> tuple[Label, ...]:
+    return getattr(column, "missing_codes", ())
+
+
+def with_codes_of(declared: Column | None, column: Described) -> Described:
+    """`column`, which was made from `declared`, with the missing codes of that."""
+    codes = codes_of(declared)
+    return msgspec.structs.replace(column, missing_codes=codes) if codes else column
 
 
 def _day_count(value: object) -> float:

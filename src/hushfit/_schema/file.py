@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from hushfit._schema.columns import Boolean, Categorical, Column, Date, Ignore, Numeric
 from hushfit.exceptions import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added missing_codes
 
 Schema = TypeVar("Schema")
 
@@ -35,7 +35,7 @@ def read_schema(path: str | os.PathLike[str], make: Callable[..., Schema]) -> Sc
         raise InputError(f"schema {path}: write version = {FORMAT_VERSION}, not {version!r}")
     if version > FORMAT_VERSION:
         raise InputError(
-            f"schema {path} has version {version}, and this hushfit reads version "
+            f"schema {path} has version {version}, and this hushfit reads up to version "
             f"{FORMAT_VERSION}; upgrade hushfit"
         )
     try:

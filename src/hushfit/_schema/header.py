@@ -1,13 +1,11 @@
 """The public facts of a table: what its column names and dtypes say."""
 
 import dataclasses
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec.structs import replace
 
-from hushfit._schema.columns import Column, Date, Numeric
-
-Described = TypeVar("Described", bound=Column)
+from hushfit._schema.columns import Date, Described, Numeric
 
 # "category" is a categorical dtype. "untyped" is a column of a text file, or of Python objects.
 Kind = Literal["number", "boolean", "date", "text", "category", "untyped"]

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import force_setattr
 
-from hushfit._schema.columns import TARGET, Column, as_float, checked_column
+from hushfit._schema.columns import TARGET, Column, as_float, checked_column, codes_of
 from hushfit._schema.file import read_schema
 from hushfit._utils.limits import MAX_SPARSE_COLUMNS
 from hushfit.exceptions import InputError
@@ -61,6 +61,10 @@ class Schema(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
             if not (1 <= rows <= _MOST_ROWS and rows.is_integer()):
                 raise InputError(f"a schema's rows must be a positive count, not {self.rows!r}")
             force_setattr(self, "rows", int(rows))
+
+    @property
+    def _has_missing_codes(self) -> bool:
+        return any(map(codes_of, [*self.columns.values(), self.target]))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Schema":

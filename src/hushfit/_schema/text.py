@@ -1,6 +1,7 @@
 """What a text cell can look like, and the key by which words match. No rows are read here."""
 
 import enum
+import re
 import unicodedata
 
 # White space, and the invisible characters that copying and pasting leaves behind.
@@ -11,6 +12,7 @@ PADDING = (
 # Ends a cell that was read as Windows-1252, so that a released name shows this at no charge. It is
 # padding, which every match ignores, and it sorts before any letter.
 NOT_UTF8 = "\0\u2060"
+LIST_OF_CODES = re.compile(r"[0-9]{1,2}(([,;|] ?| )[0-9]{1,2})+")  # the answer to "tick any"
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----")
 
 
@@ -28,8 +30,10 @@ class CellType(enum.IntEnum):
     DATE_EITHER = 8
     TRUE = 9
     FALSE = 10
-    UNREADABLE = 11  # infinity, a spreadsheet's error value, an over-long cell
-    WORD = 12
+    LETTER_T = 11  # true beside F, but a code beside N or Y
+    LETTER_F = 12
+    UNREADABLE = 13  # infinity, a spreadsheet's error value, an over-long cell
+    WORD = 14
 
 
 def normalize_name(word: str) -> str:

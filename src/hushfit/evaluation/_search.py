@@ -11,6 +11,7 @@ from sklearn.model_selection import ParameterGrid
 
 from hushfit._core.mechanisms.selection import best_run
 from hushfit._core.search import SearchBudget
+from hushfit._data.sources import without_codes
 from hushfit._estimators.base import LinearModel
 from hushfit._utils import validation
 from hushfit._utils.deferred_warnings import keeps_result
@@ -103,6 +104,7 @@ def search(
     def attempt(number: int, seed: int | None) -> tuple[float, Search]:
         model = candidate(number, seed).fit(X, y, sample_weight, groups)
         again = estimator._table(X, y, sample_weight, groups)
+        again = without_codes(again, model._model.described)
         own = dataclasses.replace(scoring, seed=None if seed is None else seed + 1)
         evaluation = examine(model, again, own, name)
         receipt = budget.receipt(model.receipt_, evaluation.receipt)

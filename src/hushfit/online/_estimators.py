@@ -13,7 +13,7 @@ from hushfit._core.spec import Privacy
 from hushfit._data.sources import training_table
 from hushfit._estimators.arguments import with_arguments
 from hushfit._estimators.base import RandomState, SchemaArgument
-from hushfit._estimators.classifiers import LogisticRegression
+from hushfit._estimators.classifiers import LogisticRegression, warn_of_unsorted_classes
 from hushfit._estimators.regressors import LinearRegression
 from hushfit._ledger import Ledger
 from hushfit._pipeline.fit import declare
@@ -222,6 +222,8 @@ class OnlineLogisticRegression(ClassifierMixin, _Online):  # type: ignore[misc]
         known = getattr(self, "classes_", None)
         if not (classes is None or known is None or set(labels("classes", classes)) == set(known)):
             raise InputError("the classes are fixed by the first batch; leave them out")
+        if known is None and declared is not None:
+            warn_of_unsorted_classes(labels("classes", declared))
         return self._take(X, y, declared)
 
     def decision_function(self, X: Any) -> Floats:

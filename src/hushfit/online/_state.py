@@ -16,7 +16,7 @@ from hushfit._model.model import Model
 from hushfit._utils.validation import Neighbors
 from hushfit.exceptions import InputError, StateError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added missing codes; a state without them is written as version 1
 
 _LOCK_SECONDS = 30
 _CREATE = "CREATE TABLE IF NOT EXISTS hushfit_stream (version, checksum, content)"
@@ -137,7 +137,8 @@ class StateFile:
                 change = link.execute(swap, (checksum, content, seen))
             else:
                 link.execute(_CREATE)
-                change = link.execute(_INSERT_FIRST, (FORMAT_VERSION, checksum, content))
+                version = FORMAT_VERSION if state.model.schema._has_missing_codes else 1
+                change = link.execute(_INSERT_FIRST, (version, checksum, content))
             if change.rowcount != 1:
                 raise StateError(
                     f"another learner, or an interrupted call, has gone on from {self.path}, so "

@@ -17,7 +17,7 @@ from hushfit._core.filters import FitBudget, Planned
 from hushfit._core.mechanisms.tree import Tree
 from hushfit._core.queries import RowCount
 from hushfit._core.spec import Privacy
-from hushfit._data.sources import Table, matching_table
+from hushfit._data.sources import Table, matching_table, without_codes
 from hushfit._pipeline.fit import in_user_units, layout_of
 from hushfit._pipeline.model import unfitted_model, with_coefficients
 from hushfit._preprocess.declared import lacks_levels, refuse_empty_model, refuse_unnamed_levels
@@ -69,6 +69,7 @@ class Stream:
         refuse_empty_model(columns[:-1], intercept=settings.fit_intercept)
         if privacy.delta == 0:
             refuse_unnamed_levels(table.header, columns)
+        table = without_codes(table, columns)
         budget = privacy.budget(names_levels=any(map(lacks_levels, columns)))
         with contextlib.nullcontext() if file is None else file.reserved():
             with privacy.open(table, budget, f"stream of {table.header.names[-1]}") as curator:
@@ -106,6 +107,7 @@ class Stream:
                     neighbors=settings.neighbors,
                 )
             )
+            table = without_codes(table, model.described)
             # The first batch paid for all, so this stage admits nothing that has a price.
             paid = Planned(0.0, 0.0, settings.neighbors)
             paid.plan({})

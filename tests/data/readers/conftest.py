@@ -1,13 +1,18 @@
 import pytest
 
 from hushfit._data.readers import ReadOptions, open_table
+from hushfit._schema.text import NOT_UTF8
+
+
+def unmarked(cell):
+    return cell.removesuffix(NOT_UTF8) if isinstance(cell, str) else cell
 
 
 @pytest.fixture(scope="session")
 def rows_of():
     def rows_of(table):
         batches = table.batches(table.names)
-        return [list(row.values()) for batch in batches for row in batch.to_pylist()]
+        return [list(map(unmarked, row.values())) for batch in batches for row in batch.to_pylist()]
 
     return rows_of
 

@@ -2,6 +2,8 @@ import datetime
 import json
 import re
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -118,3 +120,62 @@ def test_json_lines_without_an_object_is_refused(tmp_path, capsys):
     (tmp_path / "t.jsonl").write_text("a,b\n1,2\n")
     assert main(["check", str(tmp_path / "t.jsonl")]) == 1
     assert "no line of the file is a JSON object" in capsys.readouterr().err
+
+
+@pytest.fixture
+def survey(tmp_path):
+    rng, rows = np.random.default_rng(0), 2000
+    some = rng.random(rows) < 0.02
+    born = pd.Timestamp("1935-01-01") + pd.to_timedelta(np.arange(rows) * 10, "D")
+    columns = {
+        "income": np.exp(rng.normal(10, 1, rows)).round(2),
+        "age": rng.integers(18, 100, rows),
+        "children": rng.poisson(1.5, rows),
+        "height": np.where(some, -999, rng.normal(170, 9, rows).round()),
+        "rating": np.where(some, 9, rng.integers(1, 6, rows)),
+        "wait": np.where(some, -1, rng.integers(0, 200, rows)),
+        "dose": np.where(some, 5321, rng.random(rows).round(2)),
+        "shop": [f"s{k}" for k in rng.integers(60, size=rows)],
+        "town": np.where(rng.random(rows) < 0.3, "Zürich", [f"t{k % 50}" for k in range(rows)]),
+        "ticks": rng.choice(["1", "2", "3", "1,3", "1,2,3"], rows),
+        "born": born.strftime("%d/%m/%y"),
+        "outcome": np.where(some, "rare", rng.choice(["a", "b"], rows)),
+    }
+    pd.DataFrame(columns).to_csv(tmp_path / "survey.csv", index=False, encoding="cp1252")
+    return tmp_path / "survey.csv", int(some.sum())
+
+
+def test_what_a_fit_would_lose_is_foreseen(survey, capsys):
+    path, some = survey
+    _, _, warnings = checked(capsys, path, "--target", "outcome")
+    assert set(warnings) == {
+        *(("codes", "height"), ("codes", "rating"), ("codes", "wait"), ("outliers", "dose")),
+        *(("rare_levels", "shop"), ("rare_levels", "town"), ("not_utf8", "town")),
+        *(("lists", "ticks"), ("unreadable", "ticks"), ("short_years", "born")),
+        ("rows_left_out", "outcome"),
+    }
+    assert f"{some} cells apart from the rest, from -999" in warnings["codes", "height"]
+    assert f"{some} rows" in warnings["rows_left_out", "outcome"]
+    assert "no coefficient" in warnings["rare_levels", "shop"]
+    assert "most cells are unused" in warnings["rare_levels", "town"]
+    assert ("rare_levels", "shop") not in checked(capsys, path, "--epsilon", 10)[2]
+
+
+def test_a_schema_is_checked_against_the_cells(survey, capsys, tmp_path):
+    path, some = survey
+    (schema := tmp_path / "s.toml").write_text(
+        'target = {type = "categorical", levels = ["a", "b"]}\n[columns]\n'
+        'height = {type = "numeric", missing_codes = [-999]}\n'
+        'dose = {type = "numeric", lower = 0, upper = 1}\n'
+        'born = {type = "date", upper = 2010-01-01}\n'
+        'ticks = {type = "categorical"}\n'
+    )
+    words = [path, "--target", "outcome", "--schema", schema]
+    _, columns, warnings = checked(capsys, *words)
+    assert columns["height"]["missing"] == some
+    assert f"{some} cells" in warnings["clamped", "dose"]
+    assert f"{some} cells" in warnings["unmatched", "outcome"]
+    assert not {column for _, column in warnings} & {"height", "born", "ticks"}
+    assert (columns["born"]["earliest"], columns["born"]["latest"]) == ("1935-01-01", "1989-09-24")
+    main(["check", *map(str, words)])
+    assert "1935-01-01 to 1989-09-24" in capsys.readouterr().out

@@ -52,6 +52,7 @@ SIZES = st.tuples(st.sampled_from([1, 3, 17, 2**20]), st.sampled_from([1, 2, 100
 WORDS = [
     *("", " ", "NA", "1", "0.5", "1,5", "1.234", "-inf", "true", "01/02/2024", "9999-12-31"),
     *(*NAMES, "y;z", "sick leave; a name", "# note", "sep=;", "%PDF-", "PK", "é", str(2**60 + 1)),
+    *("$ -", "6:00:00", "3/14/35", "05MAR19:14:02:11", "12e456", "1,000"),
 ]
 TEXT = st.sampled_from(WORDS) | st.text('xy1,;|" \t\r\n#', max_size=6)
 TYPED = {
@@ -194,6 +195,25 @@ FORMATS = {
         [*ROLES, *NAMED, "--encoding", "utf-8"],
         hard=(["a\n1,1,1,1\nb", *"111"],),
     ),
+    "csv, no header, CR": Format(
+        "t.csv",
+        as_csv(None, lineterminator="\r", quoting=csv.QUOTE_ALL),
+        CSV_ROW,
+        ROLES + NAMED,
+        (["\n", *"11", "\r\n"], [*"111", "\n"]),
+    ),
+    "csv, no header, no last line end": Format(
+        "t.csv",
+        as_csv(
+            None, pack=lambda text: text[:-1].encode(), lineterminator="\r", quoting=csv.QUOTE_ALL
+        ),
+        CSV_ROW,
+        ROLES + NAMED,
+        (["\n", *"11", "\r\n"], [*"111", "\n"]),
+    ),
+    "csv, no header, any bytes": Format(
+        "t.csv", as_lines, RAW_LINE, ROLES + NAMED, (b"a\rb\n", b"\xe9\r\n")
+    ),
     "csv, no names given": Format("t.csv", as_csv(), CSV_ROW, []),
     "csv, wrapped names": Format(
         "t.csv",
@@ -257,6 +277,7 @@ def cells_of(piece, index):
     codes, forms = column.distinct()
     readings = [ParseOptions(index, kind) for kind in ("number", "date", "boolean")]
     readings += [ParseOptions(index, "number", ","), ParseOptions(index, "date", day_first=True)]
+    readings.append(ParseOptions(index, "date", latest=0))
     with np.errstate(all="ignore"):
         numbers = [np.asarray(column.numbers(reading), float) for reading in readings]
         views = [*numbers, forms[codes], column.hashes()[codes], identities(index, piece, 0)]

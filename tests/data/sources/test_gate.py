@@ -17,6 +17,8 @@ from typed_columns import COLUMNS, OBJECTS, table_of
 from hushfit._core.queries.contributions import bounded
 from hushfit._data.sources.memory import matching_table, training_table
 from hushfit._data.table.identifiers import identities
+from hushfit._data.table.missing_codes import without_codes
+from hushfit._schema.columns import Date
 from hushfit._schema.layout import ParseOptions
 from hushfit._schema.text import CellType
 from hushfit.exceptions import InputError
@@ -25,6 +27,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 STYLES = [{"decimal": "."}, {"decimal": ","}, {"kind": "boolean"}]
 STYLES += [{"kind": "date", "day_first": first} for first in (True, False)]
+STYLES += [{"kind": "date", "latest": 0}]
+CODES = (0, 1.5, 1e300, "-1", "a", "true", "1970-01-02")
 LENGTHS = pytest.mark.parametrize("long", [False, pytest.param(True, marks=pytest.mark.long)])
 
 
@@ -54,7 +58,8 @@ def in_every_role(column):
     found = {"target": read(table, 1), "weight and group": read(table, 2)}
     if (features := table_of(column)) is not None:
         found["feature"] = read(training_table(features), 0)
-    return found
+    coded = without_codes(training_table(beside, column), [None, Date(missing_codes=CODES)])
+    return {**found, "with missing codes": read(coded, 1)}
 
 
 def assert_law(reader, parts):

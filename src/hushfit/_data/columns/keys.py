@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hushfit._data.columns.hashing import hash_words
+from hushfit._data.columns.raw import Codes
 from hushfit._schema.columns import Label
 from hushfit._schema.layout import ParseOptions
 from hushfit._schema.text import CellType
@@ -37,3 +38,6 @@ class KeyColumn:
 
     def checksum(self) -> int:
         return zlib.crc32(self.hashes().take(self._codes).data, zlib.crc32(self.lengths.tobytes()))
+
+    def without(self, codes: Codes) -> "KeyColumn":
+        return self  # no schema describes the keys

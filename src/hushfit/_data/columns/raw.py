@@ -1,10 +1,11 @@
 """The kinds of raw column. Every cell is read by itself, and none can raise."""
 
+import copy
 import decimal
 import functools
 import zlib
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,7 @@ from hushfit._data.parsing.dates import in_nearest_century
 from hushfit._data.parsing.text import decode, whole_array
 from hushfit._schema.columns import Label
 from hushfit._schema.layout import ParseOptions
-from hushfit._schema.text import NOT_UTF8, CellType
+from hushfit._schema.text import NOT_UTF8, CellType, normalize_name
 from hushfit._utils.arrays import Array, Floats, Integers
 
 # Alike under both conventions, readable under the first only, the second only, and either.
@@ -46,6 +47,14 @@ _NOTHING = pa.scalar("", pa.large_string())
 _Ways = tuple[Floats, Floats] | None  # None stands for NaN throughout
 
 
+class Codes(NamedTuple):
+    """The values that stand for an empty cell."""
+
+    numbers: Floats
+    days: Floats
+    words: frozenset[str]  # normalised
+
+
 class RawColumn(Protocol):
     def numbers(self, reading: ParseOptions) -> Floats:
         """One number for each cell; NaN or infinite where there is none."""
@@ -65,6 +74,10 @@ class RawColumn(Protocol):
 
     def checksum(self) -> int:
         """Of the cells in their order, to notice that a piece was made again differently."""
+        ...
+
+    def without(self, codes: Codes) -> "RawColumn":
+        """The same cells, but empty where they hold a code."""
         ...
 
 
@@ -127,6 +140,14 @@ class NumberColumn:
         empty = 0 if self._empty is None else zlib.crc32(self._empty.tobytes())
         return zlib.crc32(self.cells.tobytes(), empty)
 
+    def without(self, codes: Codes) -> "NumberColumn":
+        values = np.concatenate([codes.numbers, codes.days])
+        if self.cells.dtype.kind == "f":  # -999.9 is another number in 32 bits
+            values = values[np.abs(values) <= np.finfo(self.cells.dtype).max]
+            values = values.astype(self.cells.dtype)
+        coded = np.isin(self.cells.astype(np.float64), values)
+        return NumberColumn(self.cells, self.empty | coded)
+
 
 class DecimalColumn:
     """Decimals or long integers, kept as digits: as levels or identifiers they must not round."""
@@ -157,6 +178,11 @@ class DecimalColumn:
     def checksum(self) -> int:
         return zlib.crc32(hash_words(self._digits).data, zlib.crc32(self._codes.tobytes()))
 
+    def without(self, codes: Codes) -> Self:
+        column, coded = copy.copy(self), np.isin(self.numbers(ParseOptions(0)), codes.numbers)
+        column._codes = np.where(coded, len(self._digits), self._codes)
+        return column
+
 
 class TextColumn:
     """Text or bytes, parsed once for each distinct word.
@@ -165,7 +191,7 @@ class TextColumn:
     """
 
     def __init__(self, text: Any) -> None:
-        encoded = whole_array(pc.dictionary_encode(text, null_encoding="encode"))
+        encoded = pc.dictionary_encode(whole_array(text), null_encoding="encode")
         self._parse(encoded.indices.to_numpy(), encoded.dictionary)
         self.raw = encoded.dictionary if pa.types.is_large_binary(text.type) else None
 
@@ -190,8 +216,8 @@ class TextColumn:
         values = np.full(len(self._forms), np.nan) if ways is None else ways[0 if first else 1]
         if reading.kind == "boolean":
             values = np.where((values == 0) | (values == 1), values, np.nan)
-            values[self._forms == CellType.TRUE] = 1.0
-            values[self._forms == CellType.FALSE] = 0.0
+            values[np.isin(self._forms, (CellType.TRUE, CellType.LETTER_T))] = 1.0
+            values[np.isin(self._forms, (CellType.FALSE, CellType.LETTER_F))] = 0.0
         elif reading.kind == "date" and self._short_years is not None:
             values, short = values.copy(), self._short_years
             values[short] = in_nearest_century(values[short], reading.earliest, reading.latest)
@@ -213,6 +239,25 @@ class TextColumn:
     def checksum(self) -> int:
         hashes = self.hashes() if self.raw is None else self.hashes() + hash_words(self.raw)
         return zlib.crc32(hashes.take(self._codes).data)
+
+    def without(self, codes: Codes) -> Self:
+        """An ambiguous cell holds a code if either reading does, so no learned style matters."""
+        coded = np.zeros(len(self._forms), bool)
+        for ways, values in ((self._numbers, codes.numbers), (self._dates, codes.days)):
+            for way in ways or ():
+                coded |= np.isin(way, values)
+        if codes.words:
+            words = self._words.fill_null("").to_pylist()
+            coded |= np.array([normalize_name(word) in codes.words for word in words], bool)
+
+        def emptied(ways: _Ways) -> _Ways:
+            return ways and (np.where(coded, np.nan, ways[0]), np.where(coded, np.nan, ways[1]))
+
+        column = copy.copy(self)
+        column._forms = np.where(coded, np.uint8(CellType.MISSING), self._forms)
+        column._words = pc.if_else(pa.array(coded), None, self._words)
+        column._numbers, column._dates = emptied(self._numbers), emptied(self._dates)
+        return column
 
 
 def _both_ways(
@@ -278,6 +323,12 @@ class ObjectColumn(TextColumn):
         hashes = super().hashes()
         hashes[list(self._numeric)] = hash_labels(list(self._numeric.values()))
         return hashes
+
+    def without(self, codes: Codes) -> Self:
+        column = super().without(codes)
+        empty = column._forms == CellType.MISSING
+        column._numeric = {k: value for k, value in self._numeric.items() if not empty[k]}
+        return column
 
 
 def _spelled(value: Value) -> str | None:

@@ -1,8 +1,8 @@
 """Exact facts about a table, for `hushfit check`. NOT PRIVATE: no fit may use this module."""
 
+import functools
 import math
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,12 +10,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hushfit._data.columns import TextColumn, from_arrow
 from hushfit._data.parsing import Parsed, parse_words
+from hushfit._data.parsing.dates import in_nearest_century
 from hushfit._data.parsing.text import valid_text
 from hushfit._data.readers import ParseIssues, TableFile
 from hushfit._data.sources.saved import SavedTable, opened
-from hushfit._schema.text import CellType
-from hushfit._utils.arrays import Integers
+from hushfit._data.table.missing_codes import parsed_codes
+from hushfit._schema.columns import Categorical, Column, Date, codes_of
+from hushfit._schema.names import match_column
+from hushfit._schema.scales import reading_of
+from hushfit._schema.schema import Schema
+from hushfit._schema.text import NOT_UTF8, CellType
+from hushfit._utils.arrays import Floats, Integers
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_LEVELS
 from hushfit.exceptions import InputError
 
@@ -36,7 +43,7 @@ _FORMS_OF: dict[Kind, set[CellType]] = {
         CellType.DATE_MONTH_FIRST,
         CellType.DATE_EITHER,
     },
-    "boolean": {CellType.TRUE, CellType.FALSE},
+    "boolean": {CellType.TRUE, CellType.FALSE, CellType.LETTER_T, CellType.LETTER_F},
 }
 
 
@@ -47,15 +54,15 @@ class ValueCounts:
         self.capacity = capacity
         self.overflowed = False
         self.counts: Integers = np.zeros(0, np.int64)
-        self._values = pa.array([], pa.large_string())
+        self.words = pa.array([], pa.large_string())
 
     def add(self, values: pa.Array, counts: Integers) -> None:
-        merged = pa.concat_arrays([self._values, values.cast(pa.large_string())])
+        merged = pa.concat_arrays([self.words, values.cast(pa.large_string())])
         encoded = merged.dictionary_encode()  # in order of first appearance
         totals = np.bincount(encoded.indices.to_numpy(), np.concatenate([self.counts, counts]))
         self.overflowed |= len(totals) > self.capacity
         self.counts = totals[: self.capacity].astype(np.int64)
-        self._values = encoded.dictionary.take(np.arange(len(self.counts)))
+        self.words = encoded.dictionary.take(np.arange(len(self.counts)))
 
 
 @dataclass
@@ -70,7 +77,11 @@ class ColumnFacts:
     )  # first row, and its cell
     too_long: int = 0
     last_cell: str = ""
-    _ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # by decimal mark
+    not_utf8: int = 0
+    declared: Column | None = None
+    day_first_hint: bool | None = None
+    # Of the numbers by decimal mark, and of the dates by whether the day is first.
+    _ranges: dict[str | bool, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def filled(self) -> int:
@@ -80,7 +91,14 @@ class ColumnFacts:
     def kind(self) -> Kind:
         if not self.supported:
             return "unsupported"
+        if isinstance(self.declared, Categorical):
+            return "categorical"
         readable = self.filled - self.forms[CellType.UNREADABLE]
+        letters = self.forms[CellType.LETTER_T] + self.forms[CellType.LETTER_F]
+        if (
+            min(letters, self.forms[CellType.TRUE] + self.forms[CellType.FALSE]) > 0.01 * readable
+        ):  # such as the codes F and N
+            return "categorical"
         for kind, forms in _FORMS_OF.items():
             # "No" is also the commonest answer of many questions that have other answers.
             share = 0.95 if kind == "boolean" else 0.5
@@ -96,6 +114,18 @@ class ColumnFacts:
     @property
     def extent(self) -> tuple[float, float] | None:
         return self._ranges.get(self.decimal) if self.kind == "numeric" else None
+
+    @property
+    def day_first(self) -> bool:
+        given = getattr(self.declared, "day_first", None)
+        given = self.day_first_hint if given is None else given
+        leads = self.forms[CellType.DATE_DAY_FIRST] > self.forms[CellType.DATE_MONTH_FIRST]
+        return leads if given is None else given
+
+    @property
+    def period(self) -> tuple[float, float] | None:
+        """The first and last date, in days since 1970."""
+        return self._ranges.get(self.day_first) if self.kind == "date" else None
 
     @property
     def unreadable_forms(self) -> set[CellType]:
@@ -115,6 +145,12 @@ class ColumnFacts:
         return sum(self.forms[form] for form in self.unreadable_forms)
 
     def add(self, cells: pa.Array, rows_before: int) -> None:
+        if codes_of(self.declared):
+            meant = TextColumn(cells.cast(pa.large_string())).without(
+                parsed_codes([self.declared])[0]
+            )
+            picks, forms = meant.distinct()
+            cells = pc.if_else(pa.array(forms[picks] == CellType.MISSING), None, cells)
         encoded = cells.fill_null("").dictionary_encode()
         codes = encoded.indices.to_numpy()
         parsed, counts = parse_words(encoded.dictionary), np.bincount(codes)
@@ -127,13 +163,21 @@ class ColumnFacts:
                 self.examples[form] = (rows_before + row + 1, cell)
         lengths = pc.utf8_length(parsed.words).to_numpy()
         self.too_long += int(counts[lengths > MAX_CELL_LENGTH].sum())
+        recoded = pc.ends_with(encoded.dictionary, NOT_UTF8).to_numpy(zero_copy_only=False)
+        self.not_utf8 += int(counts[recoded].sum())
         self.last_cell = parsed.words[int(codes[-1])].as_py()
         is_value = ~np.isin(parsed.forms, (CellType.MISSING, CellType.UNREADABLE))
         self.values.add(pc.utf8_lower(parsed.words.filter(pa.array(is_value))), counts[is_value])
         self._widen_ranges(parsed)
 
     def _widen_ranges(self, parsed: Parsed) -> None:
-        for mark, numbers in ((".", parsed.numbers(".")), (",", parsed.numbers(","))):
+        readings: dict[str | bool, Floats] = {".": parsed.numbers("."), ",": parsed.numbers(",")}
+        for day_first in (True, False):
+            readings[day_first] = days = parsed.dates(day_first)
+            if isinstance(self.declared, Date) and (short := parsed.short_years) is not None:
+                bounds = reading_of(0, self.declared)
+                days[short] = in_nearest_century(days[short], bounds.earliest, bounds.latest)
+        for mark, numbers in readings.items():
             if len(finite := numbers[np.isfinite(numbers)]):
                 low, high = self._ranges.get(mark, (math.inf, -math.inf))
                 self._ranges[mark] = (min(low, float(finite.min())), max(high, float(finite.max())))
@@ -146,10 +190,14 @@ class TableFacts:
     columns: list[ColumnFacts]
     parse_issues: ParseIssues
 
+    @functools.cached_property
+    def categorical_columns(self) -> int:
+        return sum(column.kind == "categorical" for column in self.columns)
 
-def examine(saved: SavedTable, expect: Sequence[str] = ()) -> TableFacts:
+
+def examine(saved: SavedTable, target: str | None, schema: Schema) -> TableFacts:
     """One pass over the rows; two for a file whose records name their own columns."""
-    table = opened(saved, expect, private=False)
+    table = opened(saved, [target] if target else [], private=False)
     if not table.names_are_complete:
         table = table.with_names(_every_key(table))
     if not table.names:
@@ -159,6 +207,11 @@ def examine(saved: SavedTable, expect: Sequence[str] = ()) -> TableFacts:
         ColumnFacts(name, ValueCounts(capacity), table.decimal_hint if _is_text(kind) else ".")
         for name, kind in zip(table.names, table.schema.types, strict=True)
     ]
+    declared = {match_column(name, table.names): entry for name, entry in schema.columns.items()}
+    if target and schema.target:
+        declared[match_column(target, table.names)] = schema.target
+    for column in columns:
+        column.declared, column.day_first_hint = declared.get(column.name), table.day_first_hint
     rows, parse_issues = 0, ParseIssues()
     for batch in table.batches(table.names, parse_issues):
         for column, cells in zip(columns, batch.columns, strict=True):
@@ -191,6 +244,9 @@ def _as_text(cells: pa.Array) -> pa.Array | None:
         cells = cells.dictionary_decode()
     if _is_text(cells.type):
         return valid_text(cells)
+    if getattr(cells.type, "extension_name", None) == "arrow.uuid":
+        column = from_arrow(cells)
+        return pa.array(column.values(column.distinct()[0]), pa.string())
     if pa.types.is_timestamp(cells.type):
         cells = cells.cast(pa.timestamp(cells.type.unit))
     try:

@@ -36,5 +36,5 @@ def observed(model: Model, table: Table, *, weighted: bool) -> tuple[Floats, Flo
     if not usable.all():
         message = f"{np.count_nonzero(~usable):,} rows with no target or weight are not scored"
         warnings.warn(message, DataWarning, stacklevel=4)
-    values, weights = np.where(usable[:, np.newaxis], both, 0.0).T
+    values, weights = np.where(usable[:, np.newaxis], both, [1.0, 0.0]).T  # every score accepts a 1
     return values, weights

@@ -14,6 +14,7 @@ from hushfit._data.sources.files import pieces_of
 from hushfit._data.sources.saved import SavedTable, opened
 from hushfit._data.storage.partitions import quietly
 from hushfit._data.table.matching import OTHER, Matcher
+from hushfit._data.table.missing_codes import emptied, parsed_codes
 from hushfit._data.table.table import RawBatch
 from hushfit._model.model import Model
 from hushfit._schema.columns import Ignore
@@ -43,7 +44,9 @@ def margins_of_file(
     def pieces() -> Iterator[Floats]:
         reader, rows = _Reader(layout, file, saved.options), 0
         scorers: dict[tuple[ParseOptions, ...], Scorer] = {}
-        for number, cells in enumerate(pieces_of(file, used)):
+        codes = parsed_codes([model.schema.columns[name] for name in used])
+        for number, piece in enumerate(pieces_of(file, used)):
+            cells = emptied(codes, piece)
             readings = quietly(reader.readings_for, cells, number)
             if readings not in scorers:
                 scorers = {readings: Scorer(layout, coefficients, intercepts, readings)}

@@ -39,8 +39,10 @@ _SPELLINGS = {
     CellType.MISSING: (
         "|na|n/a|n.a.|<na>|nan|-nan|nat|null|(null)|\\n|?|-|--|\u2013|\u2014|.|#n/a|#na"
     ),
-    CellType.TRUE: "true|yes|y|t",
-    CellType.FALSE: "false|no|n|f",
+    CellType.TRUE: "true|yes|y",
+    CellType.FALSE: "false|no|n",
+    CellType.LETTER_T: "t",
+    CellType.LETTER_F: "f",
     CellType.UNREADABLE: "inf|+inf|-inf|infinity|+infinity|-infinity|∞|-∞|#div/1!|#value!|#ref!"
     "|#name?|#num!|#null!|#spill!|#calc!|#error!|" + "|".join("#" * n for n in range(3, 21)),
 }

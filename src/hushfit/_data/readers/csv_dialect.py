@@ -78,7 +78,7 @@ def find_layout(source: TextSource, options: ReadOptions, expected: Expected) ->
 def _line_end_without_header(source: TextSource, delimiter: str) -> str:
     """The exporter writes the file's last line end, so no cell can change that.
 
-    If it writes none, the first record's serves, which no cell changes whose line breaks are quoted.
+    If it writes none, the first record's serves, which a quoted line break does not change.
     """
     if (last := source.last_byte()) in (b"\r", b"\n"):
         return last.decode()

@@ -2,6 +2,7 @@
 
 from hushfit._data.sources.memory import column_names, matching_table, training_table
 from hushfit._data.sources.saved import SavedTable, as_saved, read_table
+from hushfit._data.table.missing_codes import without_codes
 from hushfit._data.table.table import Table, WeightColumn
 
 __all__ = [
@@ -13,4 +14,5 @@ __all__ = [
     "matching_table",
     "read_table",
     "training_table",
+    "without_codes",
 ]

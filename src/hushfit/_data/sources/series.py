@@ -67,7 +67,7 @@ def arrow_series(name: str | None, cells: Any) -> Series:
 
 
 def polars_series(name: str | None, cells: Any) -> Series:
-    if cells.dtype.is_object():
+    if is_a(cells.dtype, "polars", "Object"):
         return numpy_series(name, objects(cells.to_list()))
     if cells.dtype.is_nested():
         raise unsupported(name, cells.dtype.base_type())  # in full, it lists an Enum's levels

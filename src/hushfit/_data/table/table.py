@@ -45,6 +45,14 @@ class RawBatch:
         weighted._weights = weights
         return weighted
 
+    def with_columns(self, columns: dict[int, RawColumn]) -> "RawBatch":
+        """The same rows, with these columns in place of its own."""
+        changed = copy.copy(self)
+        changed._columns = self._columns | columns
+        if isinstance(self.matrix, np.ndarray) and min(columns) < self.matrix.shape[1]:
+            changed.matrix = None
+        return changed
+
     @property
     def sparse(self) -> bool:
         return self.matrix is not None and not isinstance(self.matrix, np.ndarray)
