@@ -1,5 +1,6 @@
 """A path, or what `read_table` returns, serves as X wherever a table does."""
 
+import dask.dataframe as dd
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -130,3 +131,13 @@ def test_a_named_column_of_groups_does_not_stay_on_as_a_feature(visits, containe
     X = container(visits[["id", "age"]])
     model = hf.Ridge(random_state=0).fit(X, visits.cost, groups=visits.id)
     assert list(model.feature_names_in_) == ["age"]
+
+
+def test_y_may_name_a_column_of_a_dask_frame(visits):
+    frame = visits[["age", "cost"]]
+    models = [hf.Ridge(random_state=0) for _ in "ab"]
+    spread = dd.from_pandas(frame, npartitions=3)
+    np.testing.assert_allclose(
+        models[0].fit(spread, "cost").coef_, models[1].fit(frame, "cost").coef_
+    )
+    assert models[0].score(spread, "cost") == pytest.approx(models[1].score(frame, "cost"))

@@ -192,7 +192,7 @@ def _graph_of(X: Any, beside: Sequence[Any], get: Any) -> tuple[Graph, list[tupl
 
 def _pieces(assemble: Assemble, header: Header, X: Any, y: Any, *extras: Any) -> list[RawBatch]:
     # Not as "y", whose warning would come once for each partition, and so count the rows.
-    table = assemble(X, None if y is None else series_of(y, "the target"), extras)
+    table = assemble(X, y if _is_constant(y) else series_of(y, "the target"), extras)
     found = table.header
     if found.names[: found.width] != header.names[: header.width] or found.sparse != header.sparse:
         raise InputError("a partition's columns are not those that Dask declares; correct its meta")
