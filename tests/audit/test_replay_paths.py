@@ -37,6 +37,7 @@ def test_curvature_and_calibration(relation, delta):
     estimator = hf.LinearRegression(epsilon=3, delta=delta, neighbors=relation, random_state=0)
     found = purposes(estimator, neighbours(relation, 3))
     assert {"residual histogram", "mean curvature", "gradient", "bias correction"} <= found
+    assert "check of the fit" in found
     assert "Hessian" in found or delta == 0
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushfit._core.queries import Point, Preconditioner
+from hushfit._core.queries import FitCheck, Point, Preconditioner
 from hushfit._core.queries.performance import Tabulation
 from hushfit._core.queries.scores import (
     CurvatureChange,
@@ -36,6 +36,7 @@ def row(cells, target, weight):
 def queries(loss, size, clip):
     point = Point(loss, size * np.array([[1.0, -2, 0.5], [0, 1, 1], [3, 0, 0]])[: loss.outputs])
     metric = Preconditioner(np.array([[1.0, 0.5, 0], [0, -3, 1]]), STEPS)
+    yield FitCheck(point, -point.weights / 3, metric, clip, size)
     for sums in (
         ("one",),
         ("log_loss",),

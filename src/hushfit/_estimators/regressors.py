@@ -137,4 +137,5 @@ class Ridge(LinearArguments, LinearRegressor):
     alpha: float = 1.0
 
     def _objective(self, rows: float, target_spread: float, classes: int) -> Objective:
-        return Objective(Squared(), L2(validation.non_negative("alpha", self.alpha) / rows))
+        strength = validation.non_negative("alpha", self.alpha) / rows
+        return Objective(Squared(), L2(min(strength, LARGEST_STRENGTH)))

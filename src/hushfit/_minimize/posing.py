@@ -60,7 +60,9 @@ def pose(fit: Fit, objective: Objective, *, rescale: bool, intercept: bool) -> P
     if outcome is not None and units.target is not None:
         _, _, mean, spread = scale_of(outcome)
         size = math.hypot(mean - units.target.mean, spread) / units.target.spread
-        problem = dataclasses.replace(problem, target_size=size)
+        problem = dataclasses.replace(
+            problem, target_size=size, target_spread=spread / units.target.spread
+        )
     return Posed(problem, learned, layout, target)
 
 

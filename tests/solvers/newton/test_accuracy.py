@@ -5,7 +5,10 @@ import warnings
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.datasets import load_digits
+from sklearn.linear_model import QuantileRegressor
 from sklearn.metrics import log_loss, mean_pinball_loss, mean_squared_error
+from sklearn.utils import shuffle
 
 import hushfit as hf
 
@@ -68,3 +71,52 @@ def test_a_far_quantile(epsilon):
 
     estimator = hf.QuantileRegressor(quantile=0.95, epsilon=epsilon)
     assert kept(estimator, X, y, X[:, 0] + 1.645, np.quantile(y, 0.95), loss).min() > 0.9
+
+
+def test_many_correlated_columns_on_few_rows_do_not_diverge():
+    X, rng = features(2300, 40, correlation=0.6)
+    assert logistic_kept(X, X[:, :8].sum(axis=1) / 5, rng, epsilon=0.4).min() > 0.2
+
+
+def test_digits():
+    X, y = shuffle(*load_digits(return_X_y=True), random_state=0)
+    models = (hf.LogisticRegression(classes=list(range(10)), random_state=s) for s in range(3))
+    with warnings.catch_warnings(action="ignore", category=hf.DataWarning):
+        scores = [model.fit(X[:1400], y[:1400]).score(X[1400:], y[1400:]) for model in models]
+    assert np.median(scores) > 0.87
+
+
+@pytest.mark.parametrize("kind", [hf.LinearRegression, hf.PoissonRegressor])
+def test_a_mostly_zero_target_keeps_its_mean(kind):
+    X, rng = features(20_000, 3)
+    y = np.where(X[:, 0] + rng.normal(size=len(X)) > 2, rng.lognormal(7, 0.5, len(X)), 0.0)
+    for seed in range(3):
+        assert kind(random_state=seed).fit(X, y).predict(X).mean() == pytest.approx(
+            y.mean(), rel=0.1
+        )
+
+
+def test_rates_weighted_by_exposure_keep_their_total():
+    X, rng = features(20_000, 1)
+    years = rng.integers(1, 366, len(X)) / 365
+    claims = rng.poisson(np.exp(-2 + 0.4 * X[:, 0]) * years)
+    for seed in range(3):
+        model = hf.PoissonRegressor(random_state=seed).fit(X, claims / years, sample_weight=years)
+        assert model.predict(X) @ years == pytest.approx(claims.sum(), rel=0.12)
+
+
+@pytest.mark.parametrize("threshold", [1e-2, 1e-4, 1e-30])
+def test_a_huber_loss_with_a_tiny_threshold_is_the_absolute_loss(threshold):
+    X, rng = features(5000, 3)
+    y = X[:, 0] + rng.laplace(size=len(X))
+    loss, penalty = hf.losses.Huber(threshold), hf.penalties.L1(0.05 * threshold)
+    found = hf.minimize(loss, X, y, penalty=penalty, epsilon=5, random_state=0)
+    oracle = QuantileRegressor(alpha=0.025, fit_intercept=False).fit(X[:1000], y[:1000])
+    np.testing.assert_allclose(found.weights, oracle.coef_, atol=0.1)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_largest_ridge_penalty_gives_the_constant_model():
+    X, _ = features(2000, 3)
+    model = hf.Ridge(alpha=1e308, random_state=0).fit(X, X[:, 0] + 5)
+    np.testing.assert_allclose(model.predict(X), 5, atol=0.2)

@@ -75,20 +75,20 @@ def averaged(points, noises, noise_in_gradients):
     gradients = points + noise_in_gradients
     samples = [GradientSample(*each) for each in zip(points, gradients, noises, strict=True)]
     ones = np.ones_like(points[0])
-    return average(samples, gradients, ones.sum(axis=1), ones, 0 * ones, trust_radius=1e6)
+    return average(samples, ones.sum(axis=1), ones, 0 * ones, trust_radius=1.0)
 
 
 def test_noisy_samples_are_weighed_by_their_precision():
     noises = np.array([4.0, 1.0, 2.0, 1.0]).reshape(-1, 1, 1)
-    mean = averaged(np.zeros((4, 1, 50)), noises, RNG.normal(size=(4, 1, 50)) * noises**0.5)
-    assert mean.sample.variance == pytest.approx(1 / (1 / noises).sum())
+    mean, _ = averaged(np.zeros((4, 1, 50)), noises, RNG.normal(size=(4, 1, 50)) * noises**0.5)
+    assert mean.variance == pytest.approx(1 / (1 / noises).sum())
 
 
 def test_samples_from_far_back_are_left_out_when_noise_is_slight():
     points = np.array([8.0, 4.0, 0.0, 0.0]).reshape(-1, 1, 1) * np.ones(5)
-    mean = averaged(points, np.full((4, 1, 1), 1e-4), 0.0)
-    assert not mean.sample.point.any()
-    assert mean.last_weight == pytest.approx(0.5)
+    mean, last_weight = averaged(points, np.full((4, 1, 1), 1e-4), 0.0)
+    assert np.abs(mean.point).max() < 1e-4
+    assert last_weight == pytest.approx(0.5, rel=1e-4)
 
 
 def test_thresholding_solves_the_lasso():

@@ -9,6 +9,7 @@ from hushfit._core.queries.counts import (
     UnmatchedCells,
 )
 from hushfit._core.queries.curvature import Curvature, MeanCurvature, WorkingWeights
+from hushfit._core.queries.fit_check import FitCheck
 from hushfit._core.queries.gradients import AbsoluteSum, ClippedGradient, Point, Sizes
 from hushfit._core.queries.histograms import BinCounts, GridCounts, Magnitudes
 from hushfit._core.queries.preconditioner import MOST_MIXED_FEATURES, Preconditioner
@@ -20,6 +21,7 @@ __all__ = [
     "ClassCounts",
     "ClippedGradient",
     "Curvature",
+    "FitCheck",
     "GridCounts",
     "Magnitudes",
     "MeanCurvature",

@@ -65,18 +65,20 @@ def clipping_rule(loss: Loss, row_norm: float, snr: float, residual: float) -> C
     residual_clip = min(residual * min(TUNING.residual_clip.at(snr), _WIDEST_CLIP), largest)
     class_clip = largest if loss.outputs == 1 else min(largest, TUNING.multiclass_clip.at(snr))
     at_kink = TUNING.min_kink_curvature * weight
+    radius = TUNING.residual_radius * max(residual_clip, residual)
     match shape:
         case Derivative.EXPONENTIAL:
             # A target that hardly varies is clipped within a small change of the margins.
-            near = min(
-                1.0, TUNING.residual_radius * max(residual_clip, residual) / TUNING.log_radius
-            )
-            return rule(residual_clip, 8.0, near * TUNING.log_radius, bandwidth=0.2 * near)
-        case Derivative.LINEAR | Derivative.CLIPPED_LINEAR:
-            radius = TUNING.residual_radius * max(residual_clip, residual)
-            width = 0.5 * min(residual_clip, 2 * residual)
-            least = at_kink * (shape is Derivative.CLIPPED_LINEAR)
-            return rule(residual_clip, 1.0, radius, bandwidth=width, min_curvature=least)
+            radius = min(radius, TUNING.log_radius)
+            return rule(residual_clip, 8.0, radius, bandwidth=0.2 * radius / TUNING.log_radius)
+        case Derivative.LINEAR:
+            return rule(residual_clip, 1.0, radius, bandwidth=min(residual_clip / 2, residual))
+        case Derivative.CLIPPED_LINEAR:
+            # With a threshold far under the residuals, it is a step of twice that height.
+            width = residual / 2
+            rise = min(1.0, largest / width)
+            radius = max(width, rise * radius)
+            return rule(residual_clip, rise, radius, bandwidth=width, min_curvature=at_kink * rise)
         case Derivative.SOFTMAX:
             return rule(class_clip, 0.36, TUNING.logit_radius)
         case Derivative.STEP:

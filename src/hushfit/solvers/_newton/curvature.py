@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hushfit._budgeting.allocator import BudgetAllocator
-from hushfit._budgeting.histograms import power_mean_of, with_falling_tail
+from hushfit._budgeting.histograms import SURE, power_mean_of, significant, with_falling_tail
 from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import (
     ClippedGradient,
@@ -18,13 +18,36 @@ from hushfit._core.queries import (
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.losses import Squared
-from hushfit.losses._facts import Derivative
-from hushfit.solvers._newton.clipping import clipping_rule
+from hushfit.losses._facts import Link
+from hushfit.solvers._newton.clipping import ClippingRule, clipping_rule
 from hushfit.solvers._newton.covariance import initial_whitening, updated_whitening
 from hushfit.solvers._newton.prior import Prior
 from hushfit.solvers._newton.tuning import TUNING
 
 _LEAST_RIDGE, _MOST_RIDGE = 1e-7, 100.0  # from full whitening to none of a row's norm
+_NORMAL_RATIO = 1.48  # of the power means of order 2 and 1/2, for the size of a normal number
+
+
+def constant_curvature(problem: Problem) -> Floats:
+    """The second derivative of a smooth loss at the constant model, for each margin."""
+    loss, shares = problem.objective.loss, problem.class_shares
+    if shares is not None:
+        return np.maximum(shares * (1 - shares), 1e-4)[-loss.outputs :]
+    if loss._facts.link is Link.LOG:
+        intercept = problem.start @ (1 - problem.design.penalised)
+        return Link.LOG.inverse((loss._facts.degree or 0.0) * intercept)
+    return np.full(loss.outputs, 1.0 if loss._facts.target.is_number else 0.25)
+
+
+def _derivative_spread(problem: Problem) -> float:
+    """The target's spread in the units of the derivative, or zero if that is not known."""
+    facts, slot = problem.objective.loss._facts, problem.design.intercept
+    if facts.link is not Link.LOG:
+        return problem.target_spread
+    if slot is None:
+        return 0.0
+    unit = Link.LOG.inverse(((facts.degree or 0.0) - 1) * problem.start[0, slot])
+    return problem.target_spread * float(unit)
 
 
 class CurvatureEstimate:
@@ -35,24 +58,21 @@ class CurvatureEstimate:
     learned. Laplace noise grows with the number of `steps` that share the budget.
     """
 
+    snr: float
+    scaling: Floats
+    clipping: ClippingRule
+
     def __init__(self, problem: Problem, allocator: BudgetAllocator, steps: int) -> None:
         self._allocator = allocator
         self._design, self._loss = problem.design, problem.objective.loss
         self.has_residuals = self._loss._facts.target.is_number
         self.whitening = initial_whitening(problem.design, allocator)
         self.prior = Prior(problem, self.whitening)
-        # Without an intercept a log link's target is not scaled, nor like its derivatives.
-        is_log = self._loss._facts.derivative is Derivative.EXPONENTIAL
-        is_unscaled = is_log and problem.design.intercept is None
-        self._target_spread, self.has_hessian = problem.target_spread * (not is_unscaled), False
-        self.residual_scale = TUNING.initial_residual * (self._target_spread or 1.0)
-        margins, shares = self._loss.outputs, problem.class_shares
-        unclipped = np.full(margins, 1.0 if self.has_residuals else 0.25)
-        if shares is not None:
-            unclipped = (shares * (1 - shares))[-margins:]
-        self.mean_curvature: Floats = (
-            TUNING.initial_curvature * np.maximum(unclipped, 1e-4)[:, np.newaxis]
-        )
+        self.target_spread = _derivative_spread(problem)
+        self.residual_scale, self.has_hessian = self.target_spread or 1.0, False
+        self.tail_ratio = 1.0  # how far the residual scale exceeds what its bulk suggests
+        unclipped = constant_curvature(problem)[:, np.newaxis]
+        self.mean_curvature: Floats = TUNING.initial_curvature * unclipped
         unit_clip = ClippedGradient(
             Point(self._loss, problem.start), Preconditioner.identity(self._design.steps), 1.0, 1.0
         )
@@ -66,6 +86,8 @@ class CurvatureEstimate:
             self._ridge = self._least_ridge = _MOST_RIDGE
             self._choose_scaling()
         self.mean_curvature = self.mean_curvature * self.clipping.row_weight**0.5
+        if self.clipping.min_curvature:
+            self.mean_curvature = np.minimum(self.mean_curvature, self.clipping.max_curvature)
         self.preconditioner = self._preconditioner()
 
     def update(self, weights: Floats, hessian_share: float) -> None:
@@ -109,7 +131,7 @@ class CurvatureEstimate:
         offsets = (whitening.centre * whitening.scales) ** 2 if whitening.axes is None else 0.0
         for _ in range(4):
             scaling = (whitening.variances + self._ridge) ** -0.5
-            self.scaling: Floats = np.where(whitening.slopes, scaling, TUNING.intercept_scaling)
+            self.scaling = np.where(whitening.slopes, scaling, 1.0)
             self._row_norm = math.sqrt((whitening.variances + offsets) @ self.scaling**2)
             snr = 0.1 / (self._noise_std * self._row_norm**2 * math.sqrt(margins))
             self.snr = min(max(snr, 0.1), 1e9)
@@ -119,7 +141,10 @@ class CurvatureEstimate:
             self._ridge = min(max(ridge, self._least_ridge), _MOST_RIDGE)
 
     def _choose_clipping(self) -> None:
-        self.clipping = clipping_rule(self._loss, self._row_norm, self.snr, self.residual_scale)
+        # A heavy tail needs a wider clip, as far as the noise allows one.
+        widening = self.tail_ratio ** (self.snr / (self.snr + TUNING.tail_snr))
+        residual = self.residual_scale * widening
+        self.clipping = clipping_rule(self._loss, self._row_norm, self.snr, residual)
 
     def _measure_residual_scale(self, weights: Floats) -> None:
         # The derivative is a residual only in a model of the mean.
@@ -129,18 +154,25 @@ class CurvatureEstimate:
         share = self._allocator.share_for(*TUNING.residual_release)
         query = Sizes(Point(loss, weights), self.preconditioner, edges)
         counts, noise_std = self._allocator.mean(query, share, "residual histogram")
-        power = TUNING.residual_power if loss is self._loss else 0.5
-        found = power_mean_of(with_falling_tail(counts, noise_std), edges, power)
-        if found is not None:
-            if loss is self._loss and self._target_spread:
-                # Clipping at the size of most residuals would fit the median of a skewed target.
-                # By the triangle inequality, their root mean square is at least this.
-                variance = self.whitening.margin_variance(self.whitening.coordinates(weights))
-                if loss._facts.derivative is Derivative.EXPONENTIAL:
-                    variance = math.expm1(min(variance, 100))
-                found = max(found, self._target_spread - math.sqrt(variance))
-            weight = 1 / (1 + (noise_std / 0.1) ** 2)
-            self.residual_scale = min(max(scale * (found / scale) ** weight, 1e-6), 1e6)
+        counts = np.maximum(
+            with_falling_tail(counts, noise_std), significant(counts, noise_std, SURE)
+        )
+        bulk, whole = (power_mean_of(counts, edges, power) for power in (0.5, 2.0))
+        if bulk is None or whole is None:
+            return
+        found = max(whole, self._least_residual(weights)) if loss is self._loss else bulk
+        weight = 1 / (1 + (noise_std / 0.1) ** 2)
+        self.residual_scale = min(max(scale * (found / scale) ** weight, 1e-6), 1e6)
+        self.tail_ratio = min(max(found / bulk / _NORMAL_RATIO, 1.0), TUNING.max_tail_ratio)
+
+    def _least_residual(self, weights: Floats) -> float:
+        """Noise hides a thin tail from the histogram, and clipping at the scale of the bulk would
+        fit the median. The target's spread bounds the scale, unless the fit explains most of it.
+        """
+        explained = self.whitening.margin_variance(self.whitening.coordinates(weights))
+        if self._loss._facts.link is Link.LOG:
+            explained = math.expm1(min(explained, 100))
+        return math.sqrt(max(self.target_spread**2 - 2 * explained, 0.0))
 
     def _measure_mean_curvature(self, point: Point) -> None:
         """Combine a release with the last estimate, by their precisions."""
@@ -153,7 +185,7 @@ class CurvatureEstimate:
         combined = last + (found - last) / (1 + (noise_std / std_error) ** 2)
         # Too low a curvature makes the steps too long.
         least = np.maximum(np.minimum(noise_std, last), 0.05 * last)
-        least = np.maximum(least, max(self.clipping.min_curvature, 1e-9))
+        least = np.maximum(least, self.clipping.min_curvature or 1e-9)
         self.mean_curvature = np.maximum(combined, least)
 
     def _measure_hessian(self, point: Point, share: float) -> None:
@@ -165,7 +197,7 @@ class CurvatureEstimate:
         thinning = self._thinning()
         clip = width * curvature * self._row_norm**2
         query = Curvature(weights, self.preconditioner, clip, thinning)
-        unit = curvature * TUNING.hessian_kept / thinning
+        unit = curvature / thinning
         noise_std = self._allocator.mean_noise_std(query, share) * query.OFF_DIAGONAL_NOISE / unit
         if noise_std * math.sqrt(len(self.scaling)) < TUNING.hessian_noise.at(self._row_norm):
             self.has_hessian = True

@@ -6,7 +6,7 @@ import numpy as np
 
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
-from hushfit.solvers._newton.averaging import Average, GradientSample, average
+from hushfit.solvers._newton.averaging import GradientSample, average
 from hushfit.solvers._newton.curvature import CurvatureEstimate
 from hushfit.solvers._newton.quadratic import QuadraticModel
 from hushfit.solvers._newton.tuning import TUNING
@@ -23,6 +23,7 @@ class NewtonIteration:
         self.weights = problem.start
         self.is_settled = False  # the last step was no larger than its noise
         self.has_converged = False  # it was far smaller than the sampling error
+        self.decrement = 0.0  # the fall in the loss that it promised, beyond its noise
 
     def run(self, share: float, steps: int) -> None:
         """Spend `share` on this many gradients, under the present curvature estimate."""
@@ -30,45 +31,45 @@ class NewtonIteration:
         self._whitening = whitening = curvature.whitening
         self._samples = [sample.rebased(old, whitening) for sample in self._samples]
         self._estimate = point = iterate = whitening.coordinates(self.weights)
-        self._l1_subgradient: Floats = np.zeros_like(point)
-        parts = np.arange(1, steps + 1) ** TUNING.share_growth
         since_restart, feedback = 0, 0.0
-        for step, part in enumerate(parts / parts.sum() * share):
-            latest = self._release_gradient(point, part)
+        for step in range(steps):
+            latest = self._release_gradient(point, share / steps)
             model = self._model(1 / np.sum([1 / each.variance for each in self._samples], axis=0))
             if step:
                 self._adapt_step_size(model, feedback)
-            mean = self._update_estimate(model)
+            mean, last_weight = self._update_estimate(model)
             step_variance = model.noise_gain @ latest.variance[:, 0]
             if step_variance < TUNING.momentum_noise * curvature.clipping.trust_radius**2:
                 # Noise cannot throw the point far: Nesterov's momentum, with gradient restarts.
                 previous, iterate = iterate, self._stepped(model, latest, TUNING.momentum_step)
                 uphill = np.vdot((point - iterate) * model.hessian, iterate - previous) > 0
                 since_restart = 0 if uphill else since_restart + 1
-                momentum = min(TUNING.max_momentum, since_restart / (since_restart + 2))
+                momentum = since_restart / (since_restart + 2)
                 point = iterate + momentum * (iterate - previous)
                 feedback = TUNING.momentum_step * (1 + momentum)
             else:
-                # A gradient from beyond the estimate moves the average's point toward it.
-                factor = max(TUNING.extrapolation / mean.last_weight, 1.0)
-                # Correlations that no Hessian has shown would make a longer step diverge.
-                factor = factor if curvature.has_hessian else 1.0
-                factor, centre = min(factor, TUNING.max_extrapolation), mean.sample.point
-                point = iterate = centre + factor * (self._estimate - centre)
-                feedback = factor * mean.last_weight
-        self._finish(self._update_estimate(self._model(mean.sample.variance)))
+                # A gradient from beyond the estimate moves the average's point toward it. That
+                # diverges along correlated columns unless a Hessian has been released.
+                most = TUNING.max_extrapolation if curvature.has_hessian else 1.0
+                factor = min(max(TUNING.extrapolation / (last_weight + 1e-300), 1.0), most)
+                point = iterate = mean.point + factor * (self._estimate - mean.point)
+                feedback = factor * last_weight
+        self._finish(self._model(mean.variance))
 
-    def _finish(self, mean: Average) -> None:
+    def _finish(self, model: QuadraticModel) -> None:
         """Keep the average as one sample, which the next round's clip will make a little wrong."""
-        curvature = self._curvature
+        curvature, (mean, _) = self._curvature, self._update_estimate(model)
         self.weights = self._whitening.weights(self._estimate)
         bias = TUNING.reclipping_bias * self._whitening.margin_variance(self._estimate)
-        self._samples = [mean.sample._replace(squared_bias=bias)]
+        self._samples = [mean._replace(squared_bias=bias)]
+        step = model.proximal_step(mean, 1.0) - mean.point
+        squared_step = float((step**2 * model.margin_weights).sum())
+        noise = TUNING.settled * float(model.noise_gain @ mean.variance[:, 0])
         dispersion = curvature.residual_scale**2 if curvature.has_residuals else 1.0
         sampling_error = dispersion * self.weights.size / self._problem.rows
-        self.has_converged = mean.squared_step < TUNING.converged * sampling_error
-        is_noise = mean.squared_step < TUNING.settled * mean.step_variance
-        self.is_settled = self.has_converged or is_noise
+        self.has_converged = squared_step < TUNING.converged * sampling_error
+        self.is_settled = self.has_converged or squared_step < noise
+        self.decrement = max(squared_step - noise, 0.0) * float(curvature.mean_curvature.sum()) / 2
 
     def _release_gradient(self, point: Floats, share: float) -> GradientSample:
         gradient, noise_std = self._curvature.gradient(self._whitening.weights(point), share)
@@ -77,7 +78,7 @@ class NewtonIteration:
         return self._samples[-1]
 
     def _model(self, variance: Floats) -> QuadraticModel:
-        return QuadraticModel(self._problem, self._curvature, variance, self._estimate)
+        return QuadraticModel(self._problem, self._curvature, variance)
 
     def _stepped(self, model: QuadraticModel, sample: GradientSample, size: float = 1.0) -> Floats:
         """A proximal Newton step, cut to the trust region."""
@@ -86,16 +87,14 @@ class NewtonIteration:
         longest = TUNING.max_step * self._curvature.clipping.trust_radius
         return sample.point + move * min(1.0, longest / length)
 
-    def _update_estimate(self, model: QuadraticModel) -> Average:
-        steps = np.array([model.newton_step(each, self._l1_subgradient) for each in self._samples])
+    def _update_estimate(self, model: QuadraticModel) -> tuple[GradientSample, float]:
         radius = self._curvature.clipping.trust_radius
-        mean = average(
-            self._samples, steps, model.noise_gain, model.margin_weights, self._estimate, radius
+        mean, last_weight = average(
+            self._samples, model.noise_gain, model.margin_weights, self._estimate, radius
         )
-        self._estimate = self._stepped(model, mean.sample)
-        self._l1_subgradient = model.l1_subgradient(mean.sample, self._estimate, self._step_size)
+        self._estimate = self._stepped(model, mean)
         self._curvature.prior.update(self._estimate, model.degrees_of_freedom)
-        return mean
+        return mean, last_weight
 
     def _adapt_step_size(self, model: QuadraticModel, feedback: float) -> None:
         """Shorten the steps if the last two gradients show more curvature than the model has.

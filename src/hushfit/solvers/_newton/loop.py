@@ -14,6 +14,7 @@ from hushfit._core.curator import Curator
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.losses._facts import Link
+from hushfit.solvers._newton.check import checked
 from hushfit.solvers._newton.curvature import CurvatureEstimate
 from hushfit.solvers._newton.debias import debiased
 from hushfit.solvers._newton.iteration import NewtonIteration
@@ -53,13 +54,15 @@ def descend(problem: Problem, curator: Curator) -> Floats:
         and curvature.snr < TUNING.unbiased_snr
         and not curvature.low_snr
     )
-    reserved = TUNING.debias_share * debiases * allocator.left
+    debias_share = TUNING.debias_share * curvature.tail_ratio * debiases * allocator.left
     steps = min(last, TUNING.large_steps) if newton.has_converged else last
     curvature.update(newton.weights, 0.0)
-    newton.run(allocator.left - reserved, steps)
+    newton.run(allocator.left - debias_share - TUNING.check_share, steps)
     weights = newton.weights
     if debiases:
-        weights = debiased(problem, allocator, curvature, weights)
+        weights = debiased(problem, allocator, curvature, weights, debias_share)
+    spread = max(curvature.residual_scale, curvature.target_spread)
+    weights = checked(problem, allocator, weights, spread, newton.decrement)
     penalty = problem.objective.penalty
     if facts.link is Link.SOFTMAX and not (penalty and penalty.l1):
         # What all classes have in common changes no prediction, and holds only noise.

@@ -3,8 +3,6 @@
 The ridge that follows from it falls with the noise, so it changes nothing in the limit.
 """
 
-import math
-
 import numpy as np
 
 from hushfit._optim.problem import Problem
@@ -27,7 +25,7 @@ class Prior:
     """Independent normal coordinates, all but the intercept with the one `variance`."""
 
     def __init__(self, problem: Problem, whitening: Whitening) -> None:
-        self._start, self._link = problem.start, problem.objective.loss._facts.link
+        self._link = problem.objective.loss._facts.link
         self._slopes = problem.design.penalised
         signal = TUNING.number_signal if problem.class_shares is None else TUNING.class_signal
         self._expected = signal / max(1.0, float(whitening.variances @ self._slopes))
@@ -42,16 +40,8 @@ class Prior:
         base, growth = TUNING.logit_intercept if is_logit else TUNING.other_intercept
         return np.where(self._slopes > 0, self.variance, base + growth * signal)
 
-    def means(self, whitening: Whitening, estimate: Floats) -> Floats:
-        if self._link is not Link.LOGIT:
-            return self._start
-        # Log odds that vary must lie further out to give the same class shares.
-        signal = min(8.0, whitening.margin_variance(estimate))
-        return self._start * math.sqrt(1 + TUNING.logit_attenuation * signal)
-
     def update(self, estimate: Floats, degrees_of_freedom: Floats) -> None:
         """One step of MacKay's (1992) iteration toward the largest marginal likelihood."""
         squares = float((estimate**2 @ self._slopes).sum()) + TUNING.prior_weight * self._expected
         found = squares / (float((degrees_of_freedom @ self._slopes).sum()) + TUNING.prior_weight)
-        growth = TUNING.prior_growth
-        self.variance = min(max(found, self.variance / growth), self.variance * growth, self._most)
+        self.variance = min(found, self._most)

@@ -1,7 +1,5 @@
 """The quadratic model of loss, penalty and prior, whose minimiser is the next estimate."""
 
-import numpy as np
-
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.solvers._newton.averaging import GradientSample
@@ -10,20 +8,18 @@ from hushfit.solvers._newton.lasso import thresholded
 
 
 class QuadraticModel:
-    """Near an `estimate`, for gradients whose noise has this `variance`.
+    """For gradients whose noise has this `variance`.
 
     It is in whitened coordinates and divided by the mean curvature, so its `hessian` is diagonal.
     `margin_weights` turn squared coordinates into mean squared margins, and `noise_gain` turns a
     gradient's variance into the mean squared margins of the noise in its step.
     """
 
-    def __init__(
-        self, problem: Problem, curvature: CurvatureEstimate, variance: Floats, estimate: Floats
-    ) -> None:
+    def __init__(self, problem: Problem, curvature: CurvatureEstimate, variance: Floats) -> None:
         self._whitening = whitening = curvature.whitening
         spectrum, scale, prior = whitening.variances, curvature.mean_curvature, curvature.prior
         self._ridge = variance / (curvature.scaling**2 * spectrum * prior.variances(whitening))
-        self._prior_mean = prior.means(whitening, estimate)
+        self._prior_mean = problem.start
         penalty = problem.objective.penalty
         # Clipping weakens the loss, so the penalty is weakened alike.
         self._l1 = (penalty.l1 if penalty else 0.0) * curvature.clipping.row_weight / scale
@@ -38,14 +34,11 @@ class QuadraticModel:
 
     def smooth_gradient(self, sample: GradientSample) -> Floats:
         """Of all but the L1 penalty."""
-        gradient = sample.gradient + self._ridge * (sample.point - self._prior_mean)
+        gradient: Floats = sample.gradient + self._ridge * (sample.point - self._prior_mean)
         if self._l2.any():
             weights = self._whitening.weights(sample.point) * self._whitening.slopes
             gradient += self._l2 * self._whitening.along_axes(weights)
         return gradient
-
-    def newton_step(self, sample: GradientSample, l1_subgradient: Floats) -> Floats:
-        return (self.smooth_gradient(sample) + l1_subgradient) / self.hessian
 
     def proximal_step(self, sample: GradientSample, step_size: float) -> Floats:
         """The point that a proximal Newton step of this size leads to."""
@@ -53,9 +46,3 @@ class QuadraticModel:
         if not self._l1.any():
             return free
         return thresholded(self._whitening, free, self.hessian / step_size, self._l1)
-
-    def l1_subgradient(self, sample: GradientSample, result: Floats, step_size: float) -> Floats:
-        """The one with which a proximal step from the sample led to this `result`."""
-        if not self._l1.any():
-            return np.zeros_like(result)
-        return (sample.point - result) * self.hessian / step_size - self.smooth_gradient(sample)

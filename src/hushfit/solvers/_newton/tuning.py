@@ -18,6 +18,7 @@ class PowerLaw:
 class NewtonTuning:
     """A derived field says from what. benchmarks/newton_tuning.py varies or ablates a tuned one.
 
+    The two chosen ones say what the final check may cost and must notice.
     Shares are of the solver's budget. `snr` is defined in `CurvatureEstimate`.
     """
 
@@ -25,7 +26,6 @@ class NewtonTuning:
     steps: tuple[int, int, int, int] = (4, 6, 8, 12)  # tuned: first, second, extra and last round
     round_shares: tuple[float, float, float] = (0.07, 0.14, 0.06)  # tuned: the last takes the rest
     hessian_shares: tuple[float, float, float] = (0.03, 0.033, 0.02)  # tuned: as `round_shares`
-    share_growth: float = 0.33  # tuned: the share of step t in a round grows as t to this power
     max_extra_rounds: int = 12  # derived: they leave about half of what the first two left
     settled: float = 3.0  # tuned: a squared step under this many of its noise ends the extra rounds
     converged: float = 1e-3  # tuned: so does one under this part of the sampling error
@@ -39,30 +39,27 @@ class NewtonTuning:
     max_extrapolation: float = 2.0  # tuned
     momentum_noise: float = 0.02  # tuned: squared step noise, in trust radii, that allows momentum
     momentum_step: float = 0.8  # tuned: the size of a step with momentum
-    max_momentum: float = 0.8  # tuned
     backtrack_z: float = 1.5  # tuned: standard errors by which excess curvature must show
     backtrack_slack: float = 1.2  # tuned: the excess that is borne, and the regrowth of the step
 
     # Averaging gradients.
-    lag_weight: float = 2.0  # tuned: the error of a Newton step, in squares of it
-    lag_threshold: float = 2.0  # tuned: squared steps under this many of their noise count as none
     nonlinearity: float = 0.27  # tuned: squared error of a gradient one trust radius away
     reclipping_bias: float = 0.012  # tuned: of the last round's gradient, in margin variances
 
     # Clipping.
-    logistic_clip: PowerLaw = PowerLaw(0.43, 0.33)  # tuned: in row norms
+    logistic_clip: PowerLaw = PowerLaw(0.33, 0.38)  # tuned: in row norms
     row_norm_bound: PowerLaw = PowerLaw(0.57, 0.25)  # tuned: in row norms
-    residual_clip: PowerLaw = PowerLaw(1.0, 0.38)  # tuned: in residual scales
-    multiclass_clip: PowerLaw = PowerLaw(0.9, 0.15)  # tuned: of the derivative's norm
+    residual_clip: PowerLaw = PowerLaw(0.75, 0.42)  # tuned: in residual scales
+    multiclass_clip: PowerLaw = PowerLaw(0.6, 0.25)  # tuned: of the derivative's norm
     logit_radius: float = 1.6  # tuned: the trust radius of log odds
     log_radius: float = 0.7  # derived: the margin that doubles a mean
     residual_radius: float = 2.4  # tuned: the trust radius in clipped residuals
     min_kink_curvature: float = 0.25  # tuned: of the curvature at a kink
 
     # Residual scale and mean curvature.
-    initial_residual: float = 0.8  # derived: a standardised target, a third of it explained
     residual_release: tuple[float, float] = (0.027, 0.014)  # tuned: target noise, largest share
-    residual_power: float = 1.8  # tuned: the scale is a power mean
+    max_tail_ratio: float = 3.0  # tuned: of the residual scale to what its bulk suggests
+    tail_snr: float = 20.0  # tuned: about here the clip begins to widen by that ratio
     curvature_release: tuple[float, float] = (0.02, 0.003)  # tuned: target noise, largest share
     initial_curvature: float = 0.6  # tuned: what clipping leaves of the constant model's
     curvature_error: float = 0.38  # tuned: relative error of the last estimate
@@ -71,13 +68,11 @@ class NewtonTuning:
     # Whitening.
     max_dense_features: int = 1024  # tuned for speed: beyond it, features count as uncorrelated
     max_sparse_features: int = 256  # tuned for speed: the same for sparse rows
-    indicator_scale: float = 1.8  # tuned: a level's likely effect, beside one spread of a number
-    intercept_scaling: float = 0.95  # tuned
+    indicator_scale: float = 1.3  # tuned: a level's likely effect, beside one spread of a number
     means_share: float = 0.04  # tuned: for features whose means preprocessing did not learn
     assumed_floor: float = 0.018  # tuned: on variances, before a Hessian is released
     noise_floor: float = 0.32  # tuned: the same after it, in spectral norms of its noise
     hessian_clip: PowerLaw = PowerLaw(1.2, 0.15)  # tuned: in mean squared row norms
-    hessian_kept: float = 0.95  # tuned: what that clip leaves of the Hessian
     hessian_noise: PowerLaw = PowerLaw(0.3, 1.25)  # tuned: the most that pays, by the row norm
     spectrum_bandwidth: float = 1.3  # tuned: of `denoised_spectrum`, times the size to the 1/6
     spectrum_shrinkage: float = 0.3  # tuned: of eigenvalues that noise alone could explain
@@ -89,23 +84,27 @@ class NewtonTuning:
     class_signal: float = 0.8  # tuned: the expected variance of margins that are log odds
     number_signal: float = 0.27  # tuned: the same for a standardised number
     max_signal: float = 12.0  # tuned: in expected ones, since noise can pass for signal
-    prior_weight: float = 1.5  # tuned: of the expected variance, in coordinates
-    prior_growth: float = 2.0  # tuned: the largest factor of one update
+    prior_weight: float = 100.0  # tuned: of the expected variance, in coordinates
     logit_intercept: tuple[float, float] = (0.05, 0.2)  # tuned: its variance is a + b * signal
     other_intercept: tuple[float, float] = (0.3, 1.0)  # tuned: the same
-    logit_attenuation: float = 0.27  # tuned: the probit approximation gives pi / 8
 
     # Debiasing a model of the mean.
-    debias_share: float = 0.1  # tuned: of the last round
+    debias_share: float = 0.1  # tuned: of the last round, times the tail ratio
     unbiased_snr: float = 300.0  # tuned: above it, the clip is too wide to bias a fit
     debias_steps: int = 3  # tuned
-    debias_clip: PowerLaw = PowerLaw(2.0, 0.48)  # tuned: in residual scales, by rows over noise
+    debias_clip: PowerLaw = PowerLaw(3.0, 1 / 3)  # tuned: in residual scales, by the precision
     debias_row_norm: PowerLaw = PowerLaw(3.5, 0.25)  # tuned
     debias_intercept_scaling: float = 2.5  # tuned
-    intercept_bias: PowerLaw = PowerLaw(0.08, -0.25)  # tuned: likely, in residual scales
+    intercept_bias: PowerLaw = PowerLaw(0.16, -0.25)  # tuned: likely, in residual scales
     max_intercept_bias: float = 0.4  # tuned: in residual scales
     slope_bias: PowerLaw = PowerLaw(0.12, -0.25)  # tuned: likely, in spreads of the margins
     slope_bias_per_shift: tuple[float, float] = (1.5, 0.3)  # tuned: mean, relative variance
+
+    # The final check.
+    check_share: float = 0.015  # chosen: half of it is kept for the check of a repair
+    check_cap: PowerLaw = PowerLaw(0.5, 0.5)  # derived: balances the largest bias against the noise
+    check_z: float = 3.0  # derived: noise passes it in one check of 700
+    check_tolerance: float = 0.05  # chosen: a smaller fault, in the target's spreads, is borne
 
 
 TUNING = NewtonTuning()
