@@ -103,12 +103,17 @@ def _likelihood(
         constant[exhaustive[0].slots], exhaustive = 1.0, exhaustive[1:]
     references = [_reference(prepared.learned, category) for category in exhaustive]
     free = np.setdiff1d(np.arange(layout.dimension), references + _unused_slots(layout))
+    levels = list(np.eye(layout.dimension)[free[free >= layout.dense_width]])
+    for category in exhaustive:
+        levels.append(constant.copy())
+        levels[-1][category.slots] = -1.0
     return Likelihood(
         loss=problem.objective.loss,
         basis=np.eye(layout.dimension)[free],
         start=problem.start[0, free],
         hessian=_first_hessian(prepared, problem)[np.ix_(free, free)],
         indicators=free >= layout.dense_width,
+        levels=np.reshape(levels, (-1, layout.dimension))[:, free],
         constant=constant[free] if constant.any() else None,
         event=_event(prepared, role),
     )

@@ -22,6 +22,7 @@ class Likelihood:
     start: Floats
     hessian: Floats  # a first guess, in the parameters
     indicators: Flags  # the parameters whose features are 0 or 1
+    levels: Floats  # for each level, references too: the parameters that add one to its margins
     constant: Floats | None  # the parameters that add one to every margin, if any do
     event: float  # how much one event changes the derivative; zero for a quadratic loss
     weight_unit: float = 1.0  # the mean total weight of a unit

@@ -127,11 +127,14 @@ class Newton:
         # The clipped rows of a rare level would make it seem rarer in each round. So it is
         # stretched only until its rows would be clipped in the last Hessian too, or until the
         # noise in the result would move its coefficient by about 0.7.
-        ridge = likelihood.indicators * max(
+        ridge = max(
             0.55 * self._curvature / self._leverage_for(0.75 * TUNING.hessian),
             2 * likelihood.event * self._final_noise**2 / self._budget.rows,
         )
-        values, vectors = spectrum(Noisy(hessian + (self._matrix * ridge) @ self._matrix.T, noise))
+        # It is added as copies of each level's mean row, which keep collinear columns collinear.
+        means = likelihood.levels @ self._root
+        means /= np.sum(means**2, axis=1, keepdims=True)
+        values, vectors = spectrum(Noisy(hessian + ridge * means.T @ means, noise))
         root, old = self._root @ vectors * np.sqrt(np.maximum(values, 1.5 * noise)), self._root
         self._adopt(root @ root.T)
         changes = np.linalg.svd(self._matrix @ old, compute_uv=False) ** 2
@@ -205,9 +208,9 @@ class Newton:
         noise, typical = self._noise(ScoreSum, share), sizes.root_mean_square
         # The histogram hides a few units, taken to be twice as large as the largest that it shows.
         with_tail = math.sqrt(typical**2 + sizes.hidden * (2 * sizes.largest) ** 2)
-        ratio = TUNING.clip * self._budget.rows * noise
+        ratio = TUNING.clip * self._budget.rows * noise * with_tail / typical
         ratio = min(ratio, math.sqrt(ratio * TUNING.dear_noise))
-        wanted = self._sampling_error(max(ratio * with_tail, TUNING.cheap_noise * typical)) / noise
+        wanted = self._sampling_error(typical) * max(ratio, TUNING.cheap_noise) / noise
         # An event must fit, however few rows have one.
         return max(min(wanted, TUNING.tail * max(sizes.largest, self._typical)), self._typical)
 

@@ -135,7 +135,7 @@ class LastStep:
         count, steepness = 1 + skewness * self._change, np.abs(skewness)
         unbounded = count < 2 * steepness * self._by_noise
         unbounded |= steepness * self.rough_errors > TUNING.separated
-        second_order = skewness * (self._change**2 + self._by_noise**2)
+        second_order = skewness * (self._change**2 + TUNING.skew_widening * self._by_noise**2)
 
         # Noise alone tilts each eigenvector by about its deviation.
         tolerance = min(TUNING.unresolved_share, (6 * self._doubt) ** 2 + 1e-4)

@@ -48,6 +48,8 @@ class InferenceTuning:
     # Tuned: what a clipped estimate of the skewness is multiplied by, and that of a level at least.
     skewness_margin: float = 1.2
     level_skewness: float = 0.9
+    # Tuned: an error from noise gains this times the skewness times its square, in quadrature.
+    skew_widening: float = 2.5
     # Derived: a released value is real from three deviations of its noise, and a gradient if chance
     # makes it as long once in a thousand times.
     significance: float = 3.0
