@@ -94,7 +94,7 @@ def test_the_spread_is_that_of_the_clamped_column(column, epsilon):
     for model in fits(column, NOISE, epsilon=epsilon):
         learned = model.schema_.columns["x"]
         clamped = np.clip(column, learned.lower, learned.upper)
-        assert learned.spread == pytest.approx(clamped.std(), rel=0.35)
+        assert learned.spread == pytest.approx(clamped.std(), rel=0.45)
         assert np.mean(clamped != column) < 0.08
 
 

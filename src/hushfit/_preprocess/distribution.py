@@ -25,6 +25,14 @@ def just_below(value: Any) -> Any:
     return np.nextafter(value, -np.inf)
 
 
+def _between(lower: Any, upper: Any, steps: Any) -> Floats:
+    """So far from one end to the other: on a log scale, unless the range reaches zero."""
+    with np.errstate(all="ignore"):
+        logarithmic = lower * np.expm1(steps * np.log1p((upper - lower) / lower))
+    is_usable = ((lower > _SMALLEST) | (upper < -_SMALLEST)) & np.isfinite(logarithmic)
+    return np.asarray(lower + np.where(is_usable, logarithmic, steps * (upper - lower)))
+
+
 def _root_mean_square(values: Floats, shares: Floats) -> float:
     """Without overflow or underflow."""
     values = np.where(shares > 0, values, 0.0)
@@ -104,20 +112,25 @@ class Distribution:
         is_wide = widths > np.maximum(_FINEST * np.abs(self.edges[1:]), _SMALLEST)
         return np.where(is_wide, widths, 0.0)
 
-    def _inside(self, bins: Integers, steps: Floats) -> Floats:
-        """So far through these bins: on a log scale, except in a bin that reaches zero."""
-        lower, upper = self.edges[bins], self.edges[bins + 1]
-        with np.errstate(all="ignore"):
-            logarithmic = lower * np.expm1(steps * np.log1p((upper - lower) / lower))
-        is_usable = ((lower > _SMALLEST) | (upper < -_SMALLEST)) & np.isfinite(logarithmic)
-        return np.asarray(lower + np.where(is_usable, logarithmic, steps * (upper - lower)))
-
     @functools.cached_property
     def points(self) -> Floats:
-        """For each bin, a row of values that stand for equal parts of its count."""
-        bins = np.arange(len(self.counts))[:, np.newaxis]
-        inside = self._inside(bins, (np.arange(_POINTS) + 0.5) / _POINTS)
-        return np.where(self.widths[bins] > 0, inside, self.edges[bins + 1])
+        """For each bin, a row of values that stand for equal parts of its count.
+
+        Tails thin out, so a light bin's rows are taken to lie in the part nearest to the median.
+        """
+        upper = self.edges[1:]
+        lower = np.where(self.widths > 0, self.edges[:-1], upper)
+        ranks = np.cumsum(self.counts)
+        middle = np.searchsorted(ranks, self.total / 2)
+        step = 1 - (ranks[middle] - self.total / 2) / self.counts[middle]
+        median = _between(lower[middle], upper[middle], step)
+        is_light = self.counts < TUNING.heavy_bin * self.total
+        above, below = is_light & (lower > median), is_light & (upper < median)
+        farthest = median + TUNING.tail_width * (np.where(above, lower, upper) - median)
+        lower = np.where(below, np.maximum(lower, farthest), lower)
+        upper = np.where(above, np.minimum(upper, farthest), upper)
+        steps = (np.arange(_POINTS) + 0.5) / _POINTS
+        return _between(lower[:, np.newaxis], upper[:, np.newaxis], steps)
 
     def moments(self, lower: float, upper: float) -> tuple[float, float]:
         """The mean and standard deviation of the numbers, once clamped."""
@@ -265,7 +278,8 @@ class Split:
     def edges(self) -> Floats:
         bins = np.repeat(np.arange(len(self.pieces)), self.pieces)
         steps = (np.arange(len(bins)) - self._starts[bins]) / self.pieces[bins]
-        return np.append(self.known._inside(bins, steps), self.known.edges[-1])
+        edges = self.known.edges
+        return np.append(_between(edges[bins], edges[bins + 1], steps), edges[-1])
 
     def counted(self, counts: Floats, noise_std: float) -> Distribution | None:
         """Each bin's old and new counts are averaged, and then shared out between its pieces.

@@ -53,8 +53,11 @@ def _learned_scale(found: Distribution | None, lower: float, upper: float) -> Sc
     if found.is_one_value:
         value = min(max(_rounded(body.mean, 1000 * body.spread), body.lower), body.upper)
         return Scale(value, value, value, 0.0)
-    reach = body.spread * np.clip(TUNING.reach / math.sqrt(_noise_of(found)), *TUNING.reach_range)
-    low, high = min(body.lower, body.mean - reach), max(body.upper, body.mean + reach)
+    least = np.clip(TUNING.reach / math.sqrt(_noise_of(found)), *TUNING.reach_range)
+    seen = np.array([body.mean - body.lower, body.upper - body.mean]) / (body.spread or 1.0)
+    # A tail that is long where it can be seen goes on, unless outliers show what lies beyond.
+    unseen = TUNING.tail_growth * np.maximum(seen - TUNING.short_tail, 0) * np.equal(outliers, 0)
+    low, high = body.mean + np.array([-1, 1]) * np.maximum(seen + unseen, least) * body.spread
     # A declared bound says that what lies within it is no outlier.
     low = max(found.edges[0] if outliers.below and lower > -math.inf else low, lower)
     high = min(found.edges[-1] if outliers.above and upper < math.inf else high, upper)

@@ -74,12 +74,17 @@ class PreprocessTuning:
     # Tuned: the error allowed to each bin, in spreads, is this multiple of the noise, or the least.
     tolerance_per_noise: float = 20.0
     least_tolerance: float = 0.15
+    # Tuned: a light bin's rows reach so many times as far from the median as its near edge does.
+    tail_width: float = 2.2
     # Tuned: the most that is winsorised of each tail, when noise is high.
     most_winsorised: float = 0.15
     # Tuned: learned bounds lie at least `reach` / sqrt(noise) spreads from the mean, so that rows
     # too few to be seen add little to the variance; and that least distance is kept to this range.
     reach: float = 0.6
     reach_range: tuple[float, float] = (2.0, 4.0)
+    # Tuned: for each spread by which the visible tail passes a short one, its bound goes further.
+    short_tail: float = 1.5
+    tail_growth: float = 3.0
     # Derived: beyond so many spreads, a 16-bit cell would blur the column.
     loosest_bound: float = 512.0
 
