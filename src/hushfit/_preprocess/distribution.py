@@ -126,9 +126,9 @@ class Distribution:
         median = _between(lower[middle], upper[middle], step)
         is_light = self.counts < TUNING.heavy_bin * self.total
         above, below = is_light & (lower > median), is_light & (upper < median)
-        farthest = median + TUNING.tail_width * (np.where(above, lower, upper) - median)
-        lower = np.where(below, np.maximum(lower, farthest), lower)
-        upper = np.where(above, np.minimum(upper, farthest), upper)
+        distances = np.maximum(np.where(above, lower - median, median - upper), self.widths[middle])
+        lower = np.where(below, np.maximum(lower, upper - TUNING.tail_width * distances), lower)
+        upper = np.where(above, np.minimum(upper, lower + TUNING.tail_width * distances), upper)
         steps = (np.arange(_POINTS) + 0.5) / _POINTS
         return _between(lower[:, np.newaxis], upper[:, np.newaxis], steps)
 

@@ -70,12 +70,12 @@ class PreprocessTuning:
     small_number: float = 3.0
     # Tuned: a bin with this share of the rows is always split, so many pieces to a column.
     heavy_bin: float = 0.3
-    pieces: float = 8.0
+    pieces: float = 6.0
     # Tuned: the error allowed to each bin, in spreads, is this multiple of the noise, or the least.
     tolerance_per_noise: float = 20.0
     least_tolerance: float = 0.15
-    # Tuned: a light bin's rows reach so many times as far from the median as its near edge does.
-    tail_width: float = 2.2
+    # Tuned: the width that a light bin's rows fill, over the bin's distance from the median.
+    tail_width: float = 1.2
     # Tuned: the most that is winsorised of each tail, when noise is high.
     most_winsorised: float = 0.15
     # Tuned: learned bounds lie at least `reach` / sqrt(noise) spreads from the mean, so that rows
