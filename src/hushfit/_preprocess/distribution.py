@@ -221,7 +221,7 @@ class Distribution:
         """Into how many to split each bin, for a release with this noise.
 
         A bin is split while its width leaves the spread in doubt: into more pieces the further its
-        count stands out of the noise. One with much of the column is split in any case.
+        count stands out of the noise. One with much of the column is split even if noise blurs it.
         """
         body, shares = self.body, self.counts / self.total
         tolerance = max(TUNING.tolerance_per_noise * noise_std / self.total, TUNING.least_tolerance)
@@ -233,7 +233,8 @@ class Distribution:
             excess[(shares > 1 - TUNING.heavy_bin) & (self.widths > 0)] = np.inf
             scores = self.counts / noise_std
             pieces = np.fmin(np.minimum(np.sqrt(scores), scores / TUNING.evident), 2 * excess)
-        pieces = np.maximum(pieces, np.where(shares > TUNING.heavy_bin, TUNING.pieces * shares, 1))
+        blurred = np.minimum(TUNING.pieces * shares, scores / TUNING.blurred_piece)
+        pieces = np.maximum(np.where(shares > TUNING.heavy_bin, blurred, 0), np.maximum(pieces, 1))
         return np.where(excess > 1, np.minimum(pieces, _MOST_PIECES), 1).astype(np.int64)
 
 

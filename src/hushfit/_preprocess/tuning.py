@@ -70,7 +70,8 @@ class PreprocessTuning:
     small_number: float = 3.0
     # Tuned: a bin with this share of the rows is always split, so many pieces to a column.
     heavy_bin: float = 0.3
-    pieces: float = 6.0
+    pieces: float = 7.0
+    blurred_piece: float = 1.3  # but none is expected to hold fewer standard errors than this
     # Tuned: the error allowed to each bin, in spreads, is this multiple of the noise, or the least.
     tolerance_per_noise: float = 20.0
     least_tolerance: float = 0.15
