@@ -2,6 +2,7 @@
 
 python benchmarks/accuracy.py FOLDER                   # the protocol: 9 seeds at epsilon 0.1 and 1
 python benchmarks/accuracy.py FOLDER --seeds 45        # a steadier 10th percentile
+python benchmarks/accuracy.py FOLDER --first 4000      # small tables, with the same test rows
 python benchmarks/accuracy.py FOLDER --rows 300 3000   # subsamples, beside a private constant
 
 FOLDER holds Parquet tables and tasks.json; more_tables.py makes such folders.
@@ -57,9 +58,11 @@ def main():
     parser.add_argument("--epsilons", type=float, nargs="+", default=[0.1, 1.0])
     parser.add_argument("--seeds", type=int, default=9)
     parser.add_argument("--tables", nargs="+")
+    parser.add_argument("--first", type=int, metavar="ROWS")
     parser.add_argument("--rows", type=int, nargs="+")
     arguments = parser.parse_args()
     tasks = load_tasks(arguments.folder, arguments.tables)
+    tasks = [dataclasses.replace(task, train=task.train.iloc[: arguments.first]) for task in tasks]
     if arguments.rows:
         print_subsamples(tasks, arguments.epsilons, arguments.seeds, arguments.rows)
     else:

@@ -12,36 +12,40 @@ import argparse
 import ast
 import contextlib
 import dataclasses
+import functools
 from pathlib import Path
 
 import numpy as np
 from suite import load_tasks
 
+from hushfit._budgeting.allocator import AllocationRule
 from hushfit.solvers._newton.tuning import TUNING, PowerLaw
 
 
 @contextlib.contextmanager
-def tuned(name, value):
-    usual = getattr(TUNING, name)
-    object.__setattr__(TUNING, name, value)
+def tuned(tuning, name, value):
+    usual = getattr(tuning, name)
+    object.__setattr__(tuning, name, value)
     try:
         yield
     finally:
-        object.__setattr__(TUNING, name, usual)
+        object.__setattr__(tuning, name, usual)
 
 
 def scaled(value, factor):
     if isinstance(value, PowerLaw):
         return dataclasses.replace(value, factor=value.factor * factor)
+    if isinstance(value, AllocationRule):
+        return value._replace(max_share=value.max_share * factor)
     if isinstance(value, tuple):
         return tuple(scaled(each, factor) for each in value)
     return max(1, round(value * factor)) if isinstance(value, int) else value * factor
 
 
-def setting(text):
+def setting(tuning, text):
     name, value = text.split("=")
-    value = ast.literal_eval(value)
-    return name, PowerLaw(*value) if isinstance(getattr(TUNING, name), PowerLaw) else value
+    value, kind = ast.literal_eval(value), type(getattr(tuning, name))
+    return name, kind(*value) if kind in (PowerLaw, AllocationRule) else value
 
 
 def kept(tasks, epsilons, seeds):
@@ -50,20 +54,20 @@ def kept(tasks, epsilons, seeds):
     return np.clip(runs, -0.5, 1).mean(axis=2)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main(tuning=TUNING, about=__doc__):
+    parser = argparse.ArgumentParser(description=about.splitlines()[0])
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--rows", type=int)
     parser.add_argument("--epsilons", type=float, nargs="+", default=[0.1, 1.0])
     parser.add_argument("--seeds", type=int, default=9)
-    parser.add_argument("--fields", nargs="+", default=list(vars(TUNING)))
-    parser.add_argument("--set", type=setting, nargs="+")
+    parser.add_argument("--fields", nargs="+", default=list(vars(tuning)))
+    parser.add_argument("--set", type=functools.partial(setting, tuning), nargs="+")
     arguments = parser.parse_args()
     tasks = [task for folder in arguments.folders for task in load_tasks(folder)]
     tasks = [dataclasses.replace(task, train=task.train.iloc[: arguments.rows]) for task in tasks]
     protocol = tasks, arguments.epsilons, arguments.seeds
     variants = arguments.set or [
-        (name, scaled(getattr(TUNING, name), factor))
+        (name, scaled(getattr(tuning, name), factor))
         for name in arguments.fields
         for factor in (0.5, 2)
     ]
@@ -72,7 +76,7 @@ def main():
     print("|---|" + "--:|" * len(usual))
     print("| As released |", *(f"{each.mean():.3f} |" for each in usual))
     for name, value in variants:
-        with tuned(name, value):
+        with tuned(tuning, name, value):
             changes = kept(*protocol) - usual
         cells = (f"{c.mean():+.4f} ± {c.std() / len(c) ** 0.5:.4f} |" for c in changes)
         print(f"| {name} = {value} |", *cells, flush=True)

@@ -150,17 +150,19 @@ def print_shapes(shapes, sizes, epsilons, seeds, first_seed):
 def print_real(folder, epsilons, seeds):
     """A fit of a real table may rightly warn of a column, so warnings are listed by their text."""
     for epsilon in epsilons:
-        good, warned, texts = 0, 0, collections.Counter()
+        good, warned, doubted, texts = 0, 0, 0, collections.Counter()
         for task, seed in itertools.product(load_tasks(folder), range(seeds)):
             with warnings.catch_warnings(record=True) as said:
                 warnings.simplefilter("always")
                 model = task.estimator(epsilon, seed).fit(*task.split(task.train))
             if task.kept(task.predictions(model)) >= GOOD:
                 good, warned = good + 1, warned + bool(said)
+                doubted += any("is empty" not in str(warning.message) for warning in said)
                 for warning in said:
                     text = "".join(c for c in str(warning.message) if not c.isdigit())
                     texts[f"{task.name}: {text[:90]}"] += 1
         print(f"Epsilon {epsilon:g}: {warned} of {good} good fits warned")
+        print(f"{doubted} of them of something other than empty cells")
         for text, count in texts.items():
             print(f"- {count} x {text}", flush=True)
 

@@ -1,6 +1,6 @@
 """Every constant of schema learning. None of them bears on the guarantee.
 
-A *tuned* field was chosen with benchmarks/tune_preprocessing.py, which also shows what each is
+A *tuned* field was chosen with benchmarks/preprocess_tuning.py, which also shows what each is
 worth. A *derived* one follows from the reason beside it, and a *policy* says what users are told.
 """
 
@@ -85,7 +85,7 @@ class PreprocessTuning:
     reach_range: tuple[float, float] = (2.0, 4.0)
     # Tuned: for each spread by which the visible tail passes a short one, its bound goes further.
     short_tail: float = 1.5
-    tail_growth: float = 3.0
+    tail_growth: float = 1.5
     # Derived: beyond so many spreads, a 16-bit cell would blur the column.
     loosest_bound: float = 512.0
 
