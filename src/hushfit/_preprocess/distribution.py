@@ -12,7 +12,7 @@ import numpy as np
 
 from hushfit._preprocess.tuning import TUNING
 from hushfit._schema.columns import LARGEST_BOUND
-from hushfit._utils.arrays import Floats, Integers
+from hushfit._utils.arrays import Flags, Floats, Integers
 
 _FINEST = 1e-12  # of a number's size; float64 resolves little more
 _SMALLEST = 1e-300
@@ -60,6 +60,15 @@ def _with_total(counts: Floats, total: float, noise_std: float) -> Floats:
     shift = max(to_the_total, min(noise_std, descending[0] - noise_std))
     kept = np.maximum(counts - shift, 0)
     return np.asarray(kept * (total / kept.sum()))
+
+
+def _before_a_gap(distances: Floats, bridges: Flags, start: int, spread: float) -> int:
+    """How many bins from `start` come before a gap, given how far out their points lie."""
+    reached = np.maximum.accumulate(np.where(bridges, distances.max(axis=1), 0).clip(0))
+    reached = reached[start - 1 : -1]
+    # In a long tail the gaps grow with the distance.
+    widest = np.maximum(TUNING.outlier_gap * spread, TUNING.relative_gap * reached)
+    return int(np.argmax(np.append(distances[start:].min(axis=1) - reached > widest, True)))
 
 
 class Body(NamedTuple):
@@ -179,25 +188,24 @@ class Distribution:
         occupied = np.flatnonzero(self.counts)
         ranks = np.cumsum(self.counts[occupied]) / self.total
         left, right = np.searchsorted(ranks, [1 / 3, 2 / 3]).tolist()
+        points, counts = self.points[occupied], self.counts[occupied]
+        # A bin that noise may have made up does not bridge a gap.
+        bridges = counts > TUNING.evident * self.errors[occupied]
+        bridges[left : right + 1] = True
         while right - left + 1 < len(occupied):
-            inner = occupied[left : right + 1]
-            counts = self.counts[inner]
-            gap = TUNING.outlier_gap * _moments(self.points[inner], counts)[1]
-            most = min(counts.sum() - counts.max(), TUNING.most_outliers * self.total)
-            sides = occupied[left::-1], occupied[right:]
-            down, up = (self._near(side, gap) for side in sides)
+            inner = counts[left : right + 1]
+            mean, spread = _moments(points[left : right + 1], inner)
+            down = _before_a_gap(mean - points[::-1], bridges[::-1], len(counts) - left, spread)
+            up = _before_a_gap(points - mean, bridges, right + 1, spread)
             if not down + up:
-                down, up = (self._is_no_outlier(side[1:], most) for side in sides)
-            if not down + up:
-                break
+                most = min(inner.sum() - inner.max(), TUNING.most_outliers * self.total)
+                down = self._is_no_outlier(occupied[:left], most)
+                up = self._is_no_outlier(occupied[right + 1 :], most)
+                if not down + up:
+                    break
+                bridges[left - down : left] = bridges[right + 1 : right + 1 + up] = True
             left, right = left - down, right + up
         return [int(occupied[left]), int(occupied[right])]
-
-    def _near(self, outward: Integers, gap: float) -> int:
-        """How many bins follow the first before such a gap."""
-        inner, outer = outward[:-1], outward[1:]
-        gaps = self.edges[np.maximum(inner, outer)] - self.edges[np.minimum(inner, outer) + 1]
-        return int(np.argmax(np.append(gaps > gap, True)))
 
     def _is_no_outlier(self, bins: Integers, most: float) -> bool:
         count, error = self.count_in(bins)

@@ -92,6 +92,9 @@ class PreprocessTuning:
     # Policy: outliers are under this share of a column, and beyond a gap of so many spreads.
     most_outliers: float = 0.1
     outlier_gap: float = 8.0
+    # Derived: the gap must also be so many times the distance covered. Between full bins of
+    # magnitudes, `tail_width` leaves about one.
+    relative_gap: float = 1.5
     # Policy: the share of a feature's cells, or of records, that may be unread with no warning.
     many: float = 0.05
     # Tuned with benchmarks/silent_failures.py: the rows that must hold a class, or in effect the
