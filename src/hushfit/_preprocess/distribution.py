@@ -16,6 +16,7 @@ from hushfit._utils.arrays import Flags, Floats, Integers
 
 _FINEST = 1e-12  # of a number's size; float64 resolves little more
 _SMALLEST = 1e-300
+_NARROW = 0.005  # of a number's size
 _POINTS = 8  # that stand for the rows of a bin
 _MOST_PIECES = 256
 
@@ -62,13 +63,13 @@ def _with_total(counts: Floats, total: float, noise_std: float) -> Floats:
     return np.asarray(kept * (total / kept.sum()))
 
 
-def _before_a_gap(distances: Floats, bridges: Flags, start: int, spread: float) -> int:
-    """How many bins from `start` come before a gap, given how far out their points lie."""
-    reached = np.maximum.accumulate(np.where(bridges, distances.max(axis=1), 0).clip(0))
+def _before_a_gap(near: Floats, far: Floats, bridges: Flags, start: int, spread: float) -> int:
+    """How many bins from `start` come before a gap, given how far out each begins and ends."""
+    reached = np.maximum.accumulate(np.where(bridges, far, 0).clip(0))
     reached = reached[start - 1 : -1]
     # In a long tail the gaps grow with the distance.
     widest = np.maximum(TUNING.outlier_gap * spread, TUNING.relative_gap * reached)
-    return int(np.argmax(np.append(distances[start:].min(axis=1) - reached > widest, True)))
+    return int(np.argmax(np.append(near[start:] - reached > widest, True)))
 
 
 class Body(NamedTuple):
@@ -174,10 +175,11 @@ class Distribution:
 
     @property
     def is_one_value(self) -> bool:
-        """As far as the counts can tell."""
-        return (
-            not self.body.least_spread and self.counts.max() > (1 - TUNING.heavy_bin) * self.total
-        )
+        """As far as the counts can tell, and to a fraction of its size."""
+        commonest = self.counts.argmax()
+        is_narrow = self.widths[commonest] <= _NARROW * abs(self.edges[commonest + 1])
+        is_alone = self.counts[commonest] > (1 - TUNING.heavy_bin) * self.total
+        return bool(is_narrow and is_alone and not self.body.least_spread)
 
     def _without_outliers(self) -> list[int]:
         """The first and last bins of all but the outliers.
@@ -189,14 +191,17 @@ class Distribution:
         ranks = np.cumsum(self.counts[occupied]) / self.total
         left, right = np.searchsorted(ranks, [1 / 3, 2 / 3]).tolist()
         points, counts = self.points[occupied], self.counts[occupied]
+        spans = np.column_stack([self.edges[occupied], self.edges[occupied + 1]])
         # A bin that noise may have made up does not bridge a gap.
         bridges = counts > TUNING.evident * self.errors[occupied]
         bridges[left : right + 1] = True
         while right - left + 1 < len(occupied):
             inner = counts[left : right + 1]
             mean, spread = _moments(points[left : right + 1], inner)
-            down = _before_a_gap(mean - points[::-1], bridges[::-1], len(counts) - left, spread)
-            up = _before_a_gap(points - mean, bridges, right + 1, spread)
+            spread += _SMALLEST + _FINEST * abs(mean)
+            lower = mean - spans[::-1, 1], mean - points[::-1, 0], bridges[::-1]
+            down = _before_a_gap(*lower, len(counts) - left, spread)
+            up = _before_a_gap(spans[:, 0] - mean, points[:, -1] - mean, bridges, right + 1, spread)
             if not down + up:
                 most = min(inner.sum() - inner.max(), TUNING.most_outliers * self.total)
                 down = self._is_no_outlier(occupied[:left], most)

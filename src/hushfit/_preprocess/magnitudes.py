@@ -66,9 +66,13 @@ def distribution_of(
     zeros, ones = counts[[ZERO_BIN, ONE_BIN]] / noise_std
     likely = scores > TUNING.likely
     occupied = scores > _thresholds(TUNING.false_magnitudes, laplace)
-    if not occupied.any() and present / noise_std - zeros - ones > TUNING.evident:
+    # The count of rows is noisy too, so only a large remainder shows that some were not found.
+    remainder = present - (zeros + ones) * noise_std
+    if not occupied.any() and remainder > max(
+        TUNING.evident * noise_std, TUNING.heavy_bin * present
+    ):
         # The rows are somewhere, and the next release can test a guess.
-        if zeros > TUNING.evident:
+        if zeros > TUNING.evident > ones:
             edges = [just_below(-TUNING.small_number), just_below(0.0), 0.0, TUNING.small_number]
             half = (present - counts[ZERO_BIN]) / 2
             return Distribution.guessed(edges, [half, counts[ZERO_BIN], half])
