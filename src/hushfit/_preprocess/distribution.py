@@ -179,7 +179,9 @@ class Distribution:
         commonest = self.counts.argmax()
         is_narrow = self.widths[commonest] <= _NARROW * abs(self.edges[commonest + 1])
         is_alone = self.counts[commonest] > (1 - TUNING.heavy_bin) * self.total
-        return bool(is_narrow and is_alone and not self.body.least_spread)
+        # The last split leaves noise in the bins beside a constant.
+        is_apart = self.body.least_spread > _MOST_PIECES * _FINEST * abs(self.body.mean)
+        return bool(is_narrow and is_alone and not is_apart)
 
     def _without_outliers(self) -> list[int]:
         """The first and last bins of all but the outliers.
