@@ -203,6 +203,27 @@ def test_a_term_that_warns_of_one_row_shows_nothing(action):
     assert np.array_equal(found, encoded(Layout((Products(),)), X).dense)
 
 
+@pytest.mark.parametrize("fault", ["masked", "exit"])
+def test_a_term_that_masks_a_value_or_exits_on_one_row_shows_nothing(fault):
+    class Odd(Products):
+        def evaluate(self, numbers, codes):
+            values = super().evaluate(numbers, codes).tolist()
+            for row in np.flatnonzero((numbers == 1.2345).any(axis=1)):
+                if fault == "exit":
+                    raise SystemExit(numbers[row])
+                values[row] = [np.ma.masked] * self.width  # NumPy warns as it converts these
+            return values
+
+    X = rows(100)
+    X.loc[37, "a"] = 1.2345
+    expected = encoded(Layout((Products(),)), X).dense
+    expected[37, : Products().width] = 0
+    with warnings.catch_warnings(record=True, action="always") as shown:
+        found = encoded(Layout((Odd(),)), X).dense
+    assert shown == []
+    assert np.array_equal(found, expected)
+
+
 @pytest.mark.parametrize(
     ("evaluate", "scale", "message"),
     [

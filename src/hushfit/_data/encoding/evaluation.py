@@ -113,14 +113,14 @@ def _blank(term: Term, rows: int) -> list[Array]:
 
 
 def _results(term: Term, numbers: Floats, codes: Array) -> list[Array]:
-    with no_warnings():
-        given = term.evaluate(numbers.copy(), codes.copy())
     results = _blank(term, len(numbers))
-    parts = given if isinstance(term, SparseTerm) else [given]
-    for result, part in zip(results, parts, strict=True):
-        if np.shape(part) != result.shape:
-            raise ValueError(f"it gave the shape {np.shape(part)}, not {result.shape}")
-        np.copyto(result, part, casting="same_kind")
+    with no_warnings():  # converting what it gives can warn too
+        given = term.evaluate(numbers.copy(), codes.copy())
+        parts = given if isinstance(term, SparseTerm) else [given]
+        for result, part in zip(results, parts, strict=True):
+            if np.shape(part) != result.shape:
+                raise ValueError(f"it gave the shape {np.shape(part)}, not {result.shape}")
+            np.copyto(result, part, casting="same_kind")
     return results
 
 
@@ -128,7 +128,9 @@ def _without_errors(term: Term, numbers: Floats, codes: Array) -> list[Array]:
     """An error would tell of a row. So the rows that raise one are found, and left blank."""
     try:
         return _results(term, numbers, codes)
-    except Exception:
+    except KeyboardInterrupt:
+        raise
+    except BaseException:  # SystemExit too
         if len(numbers) <= 1:
             return _blank(term, len(numbers))
     middle = len(numbers) // 2
