@@ -32,7 +32,7 @@ from openpyxl.xml.constants import ARC_CONTENT_TYPES, SHARED_STRINGS, SHEET_MAIN
 from hushfit._cli import fit
 from hushfit._cli.reading import saved_table
 from hushfit._data.readers import base as table_module
-from hushfit._data.readers import byte_source, delimited, json_lines
+from hushfit._data.readers import byte_source, csv_dialect, delimited, json_lines
 from hushfit._data.sources import read_table, training_table
 from hushfit._data.table.identifiers import identities
 from hushfit._schema.layout import ParseOptions
@@ -342,6 +342,29 @@ def test_a_formatted_cell_keeps_its_text_and_its_date(tmp_path, saved, rows_of):
 def test_a_byte_order_mark_is_no_cell_in_any_record(saved, rows_of, above):
     table = saved(above + '\ufeff,\n\ufeff"a\nb",2\n', column_names=("x", "y"))
     assert rows_of(table)[above.count("\n") :] == [["a\nb", "2"]]
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\n", "\r"])
+@pytest.mark.parametrize(
+    "first",
+    ['\ufeff"a\rb"', '\ufeff"a\nb"', '"a\r' + "b" * 40 + '"', "a" * 37, "a" * 50],
+    ids=["mark, CR", "mark, LF", "long, CR", "ends at the limit", "long"],
+)
+def test_the_first_cell_does_not_choose_the_line_end(saved, rows_of, first, line_end):
+    text = line_end.join([first + ",0", "a,1", "b,2"])
+    with mock.patch.object(csv_dialect, "MAX_RECORD_BYTES", 40):
+        table = saved(text, column_names=("x", "y"), encoding="utf-8").with_every_record()
+    assert rows_of(table)[1:] == [["a", "1"], ["b", "2"]]
+
+
+def test_the_first_row_does_not_complete_the_signature_of_a_format(saved, rows_of):
+    assert rows_of(saved("X\n\0\0\0\3\n1\n"))[-1] == ["1"]
+
+
+@pytest.mark.parametrize("first", ["X", "1"])
+def test_a_header_that_is_a_signature_is_refused_whatever_follows(saved, first):
+    with pytest.raises(InputError, match="an R data file"):
+        saved(f"RDX3\n{first}\n1\n")
 
 
 @pytest.mark.parametrize("rows", [0, 1])

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from hushfit._data.parsing.text import decode, decode_marked
 from hushfit._data.readers import csv_tokenizer
 from hushfit._data.readers.byte_source import TextSource
@@ -38,7 +40,7 @@ def find_layout(source: TextSource, options: ReadOptions, expected: Expected) ->
         tabs = source.suffix(source.path) in (".tsv", ".tab")
         delimiter = options.delimiter or ("\t" if tabs else ",")
         names = list(options.column_names)
-        line_end = _line_end_without_header(source, delimiter)
+        line_end = _line_end_without_header(source, delimiter, len(names))
         return CsvLayout(names, delimiter.join(names).encode(), None, delimiter, line_end, 0)
     head = source.head(MAX_RECORD_BYTES)
     declared = re.match(rb'"?sep=([\t -!#-~])"?[,;\t]*[\r\n]', head, re.IGNORECASE)
@@ -75,16 +77,37 @@ def find_layout(source: TextSource, options: ReadOptions, expected: Expected) ->
     return CsvLayout(line.cells, header, line.number, delimiter, line_end, first, notes)
 
 
-def _line_end_without_header(source: TextSource, delimiter: str) -> str:
+def _line_end_without_header(source: TextSource, delimiter: str, width: int) -> str:
     """The exporter writes the file's last line end, so no cell can change that.
 
-    If it writes none, the first record's serves, which a quoted line break does not change.
+    If it writes none, the first record's serves, whatever that record holds and however long.
     """
     if (last := source.last_byte()) in (b"\r", b"\n"):
         return last.decode()
     head = source.head(MAX_RECORD_BYTES, may_be_empty=True)
-    end = csv_tokenizer.first_record_end(head, delimiter)
-    return "\r" if _LONE_RETURN.match(head, end) else "\n"
+    dialect = csv_tokenizer.CsvDialect(ord(delimiter), ord("\r"), width, MAX_RECORD_BYTES, True)
+    end = record_length(head, source.blocks(len(head)), dialect)
+    returns = False
+    for block in source.blocks(end):
+        returns = returns or block.startswith(b"\r")
+        if following := block.lstrip(b"\r"):
+            return "\r" if returns and not following.startswith(b"\n") else "\n"
+    return "\n"
+
+
+def record_length(head: bytes, blocks: Iterator[bytes], dialect: csv_tokenizer.CsvDialect) -> int:
+    """Follow a record that may be too long to keep, to its end or to proof of a stray quote."""
+    scan, passed, first_break = csv_tokenizer.NEW_SCAN, 0, -1
+    for block in itertools.chain([head], blocks, [b""]):
+        view = np.frombuffer(block, np.uint8)
+        start = 0 if passed else csv_tokenizer.after_marks(view, 0)
+        end, scan = csv_tokenizer.follow(view, start, not block, dialect, scan)
+        if first_break < 0 <= scan[2]:
+            first_break = passed + scan[2]
+        if end != csv_tokenizer.UNFINISHED:
+            break
+        passed += len(block)
+    return first_break if end == csv_tokenizer.STRAY else passed + end
 
 
 def _notes(header: Line) -> Iterator[str]:

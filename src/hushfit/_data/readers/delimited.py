@@ -1,7 +1,6 @@
 """Stream CSV and its relatives as batches of text."""
 
 import copy
-import itertools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +22,7 @@ from hushfit._data.readers.base import (
     text_schema,
 )
 from hushfit._data.readers.byte_source import TextSource
-from hushfit._data.readers.csv_dialect import find_layout
+from hushfit._data.readers.csv_dialect import find_layout, record_length
 from hushfit._data.readers.header import Expected
 from hushfit._data.readers.options import ReadOptions
 from hushfit._schema.names import column_positions
@@ -121,7 +120,7 @@ class DelimitedTable(TableFile):
                 start = reached
             offset, pending = offset + start, data[start:]
             if len(pending) > self._dialect.longest_record:
-                length = self._record_length(pending, blocks)
+                length = record_length(pending, blocks, self._dialect)
                 if length <= self._dialect.longest_record:
                     rows = self._split(pending[:length], 0, True, wanted)[0]
                 else:
@@ -143,17 +142,3 @@ class DelimitedTable(TableFile):
         )
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
         return (pa.Array.from_buffers(pa.binary(), rows * width, buffers), flags[:rows]), reached
-
-    def _record_length(self, pending: bytes, blocks: Iterator[bytes]) -> int:
-        """Follow a record that is too long to keep, to its end or to proof of a stray quote."""
-        scan, passed, first_break = csv_tokenizer.NEW_SCAN, 0, -1
-        for block in itertools.chain([pending], blocks, [b""]):
-            view = np.frombuffer(block, np.uint8)
-            start = 0 if passed else csv_tokenizer.after_marks(view, 0)
-            end, scan = csv_tokenizer.follow(view, start, not block, self._dialect, scan)
-            if first_break < 0 <= scan[2]:
-                first_break = passed + scan[2]
-            if end != csv_tokenizer.UNFINISHED:
-                break
-            passed += len(block)
-        return first_break if end == csv_tokenizer.STRAY else passed + end

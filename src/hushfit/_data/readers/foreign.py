@@ -28,7 +28,7 @@ _FORMATS = (
     _Foreign("a Stata file", (".dta",), rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0"),
     _Foreign("an SPSS file", (".sav", ".zsav", ".por"), rb"\$FL[23]@\(#\)"),
     _Foreign("a SAS file", (".sas7bdat", ".xpt"), rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{3}"),
-    _Foreign("an R data file", (".rds", ".rda", ".rdata"), rb"RDX[23]\nX\n|X\n\0\0\0[\x02\x03]"),
+    _Foreign("an R data file", (".rds", ".rda", ".rdata"), rb"RDX[23]\n"),
     _Foreign("an Arrow or Feather file", (".arrow", ".feather"), rb"ARROW1\0\0|FEA1\0"),
     _Foreign("an Avro file", (".avro",), rb"Obj\x01"),
     _Foreign("an ORC file", (".orc",)),
@@ -48,8 +48,10 @@ _FORMATS = (
 
 
 def refuse_by_signature(path: Path, start: bytes) -> None:
+    """By the first line alone, since in a text file the next is somebody's row."""
+    line = b"".join(start.splitlines(keepends=True)[:1])
     for kind in _FORMATS:
-        if kind.signature and re.match(kind.signature, start):
+        if kind.signature and re.match(kind.signature, line):
             raise InputError(f"{path} is {kind.what}, {kind.fix}")
 
 
