@@ -357,6 +357,15 @@ def test_the_first_cell_does_not_choose_the_line_end(saved, rows_of, first, line
     assert rows_of(table)[1:] == [["a", "1"], ["b", "2"]]
 
 
+@pytest.mark.parametrize(
+    "name", ["Which of\nx,y\nis larger", "a\n" * 60], ids=["delimiter", "long"]
+)
+@pytest.mark.parametrize("cell", ["a", '"\n1,1\n1,1\n"'])
+def test_a_line_within_a_quoted_name_is_no_header(saved, name, cell):
+    with pytest.raises(InputError, match="write each name on one line"):
+        saved(f'"{name}",y,z\n1,1,1\n1,1,{cell}\n', expect=["y"])
+
+
 def test_the_first_row_does_not_complete_the_signature_of_a_format(saved, rows_of):
     assert rows_of(saved("X\n\0\0\0\3\n1\n"))[-1] == ["1"]
 

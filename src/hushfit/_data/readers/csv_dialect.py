@@ -45,7 +45,8 @@ def find_layout(source: TextSource, options: ReadOptions, expected: Expected) ->
     head = source.head(MAX_RECORD_BYTES)
     declared = re.match(rb'"?sep=([\t -!#-~])"?[,;\t]*[\r\n]', head, re.IGNORECASE)
     chosen = options.delimiter or (declared[1].decode() if declared else None)
-    lines = _lines(head, chosen or _DELIMITERS, expected.names, skip=1 if declared else 0)
+    skip = options.header_row - 1 if options.header_row else 0
+    lines = _lines(head, chosen or _DELIMITERS, expected.names, max(skip, bool(declared)))
     try:
         line = find_header(lines, expected, options.header_row, source.path)
     except InputError as refusal:
@@ -126,26 +127,43 @@ def _refuse_json(text: str, source: TextSource) -> None:
 
 
 def _lines(head: bytes, delimiters: str, expect: Sequence[str], skip: int) -> Iterator[Line]:
-    """Each line, split at the delimiter that makes most sense of it."""
+    """Each line, split at the delimiter that makes most sense of it.
+
+    A line within a record that holds an expected name is no header itself: it has another width,
+    and its quotes open into the rows.
+    """
+    ends = dict.fromkeys(delimiters, 0)  # of the last such record
     for number, found in itertools.islice(enumerate(_LINE.finditer(head), 1), skip, None):
-        readings = [_read_line(head, found.start(), number, mark, expect) for mark in delimiters]
+        start, end = found.start(), max(ends.values())
+        text = head[:end] if start < end else head
+        readings = [_read_line(text, start, number, mark, expect) for mark in delimiters]
         scores = [
             (matches(line.cells, expect), strict and len(line.cells) > 1, len(filled(line.cells)))
             for line, strict in readings
         ]
         ties = [(len(line.cells), line.may_run_on) for line, _ in readings]
-        yield readings[max(range(len(readings)), key=lambda i: (*scores[i], *ties[i]))][0]
+        best = readings[max(range(len(readings)), key=lambda i: (*scores[i], *ties[i]))][0]
+        yield best._replace(may_run_on=True) if start < ends[best.delimiter] else best
+        for mark in delimiters:
+            place = _record_at(text, start, mark)
+            if matches([*map(decode, csv_tokenizer.cells_of(text[place], mark)[0])], expect):
+                ends[mark] = max(ends[mark], place.stop)
+
+
+def _record_at(head: bytes, start: int, delimiter: str) -> slice:
+    while head.startswith(codecs.BOM_UTF8, start):
+        start += len(codecs.BOM_UTF8)
+    paired = _PAIRED_QUOTES.match(head, start)
+    assert paired is not None
+    return slice(start, start + csv_tokenizer.first_record_end(paired[0], delimiter))
 
 
 def _read_line(
     head: bytes, start: int, number: int, delimiter: str, expect: Sequence[str]
 ) -> tuple[Line, bool]:
     """The record at `start`, and whether its quotes are well-formed."""
-    while head.startswith(codecs.BOM_UTF8, start):
-        start += len(codecs.BOM_UTF8)
-    paired = _PAIRED_QUOTES.match(head, start)
-    assert paired is not None
-    record = paired[0][: csv_tokenizer.first_record_end(paired[0], delimiter)]
+    place = _record_at(head, start, delimiter)
+    start, record = place.start, head[place]
     cells, strict = csv_tokenizer.cells_of(record, delimiter)
     whole = Line(number, [*map(decode_marked, cells)], delimiter, start + len(record))
     first, *later = record.splitlines() or [b""]
