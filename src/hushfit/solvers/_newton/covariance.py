@@ -8,6 +8,7 @@ from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import AbsoluteSum, ClippedGradient, Preconditioner
 from hushfit._optim.problem import Design
+from hushfit._schema.layout import LARGEST_CELL
 from hushfit._utils.arrays import Flags, Floats
 from hushfit.solvers._newton.tuning import TUNING
 from hushfit.solvers._whitening import Whitening, denoised_spectrum
@@ -46,7 +47,24 @@ def initial_whitening(design: Design, allocator: BudgetAllocator) -> Whitening:
     return Whitening.of(covariance, scales, floor, centre=centre, intercept=design.intercept)
 
 
-def updated_whitening(old: Whitening, moments: Noisy, scaling: Floats) -> Whitening:
+def least_variances(design: Design, noise_std: float) -> Floats:
+    """Of the standardised features, given the noise in a mean over the rows.
+
+    The variance of a spiked column lies in a few rows, which a Hessian clips. Whitening would then
+    scale the column up, so that the next Hessian clips them more, and so on.
+    """
+    if design.means is None or design.sparse:
+        return np.zeros(design.dimension)
+    largest = design.steps * LARGEST_CELL
+    least = np.minimum(TUNING.spike_rows * noise_std * largest**2, TUNING.least_variance)
+    for group in design.groups:
+        least[group] = 0.0
+    return least * design.penalised
+
+
+def updated_whitening(
+    old: Whitening, moments: Noisy, scaling: Floats, least: Floats | float = 0.0
+) -> Whitening:
     """After a release of the second moments of the rows' images under `old.matrix(scaling)`."""
     size, noise_std = len(scaling), moments.deviation
     expected = np.diag(old.variances * scaling**2)
@@ -62,6 +80,7 @@ def updated_whitening(old: Whitening, moments: Noisy, scaling: Floats) -> Whiten
         found = found - mass * np.outer(shift, shift)
         found[slot] = found[:, slot] = 0.0
     covariance = old.feature_moments(found, np.ones(size))
+    covariance += np.diag(np.maximum(least - np.diag(covariance), 0) * np.sign(least))
     centre = old.centre + old.along_features(shift[np.newaxis])[0]
     floor = TUNING.noise_floor * noise_std * math.sqrt(size) / float(np.quantile(scaling, 0.8)) ** 2
     return Whitening.of(covariance, old.scales, floor, centre=centre, intercept=slot)

@@ -20,7 +20,7 @@ from hushfit._utils.arrays import Floats
 from hushfit.losses import Squared
 from hushfit.losses._facts import Link
 from hushfit.solvers._newton.clipping import ClippingRule, clipping_rule
-from hushfit.solvers._newton.covariance import initial_whitening, updated_whitening
+from hushfit.solvers._newton.covariance import initial_whitening, least_variances, updated_whitening
 from hushfit.solvers._newton.prior import Prior
 from hushfit.solvers._newton.tuning import TUNING
 
@@ -202,7 +202,8 @@ class CurvatureEstimate:
         if noise_std * math.sqrt(len(self.scaling)) < TUNING.hessian_noise.at(self._row_norm):
             self.has_hessian = True
             moments = Noisy(self._allocator.mean(query, share, "Hessian").value / unit, noise_std)
-            self.whitening = updated_whitening(self.whitening, moments, self.scaling)
+            least = least_variances(self._design, self._noise_std)
+            self.whitening = updated_whitening(self.whitening, moments, self.scaling, least)
 
     def _thinning(self) -> int:
         """Only the first Hessian skips rows, since rows that are alike are skipped together."""

@@ -72,6 +72,8 @@ class NewtonTuning:
     means_share: float = 0.04  # tuned: for features whose means preprocessing did not learn
     assumed_floor: float = 0.018  # tuned: on variances, before a Hessian is released
     noise_floor: float = 0.32  # tuned: the same after it, in spectral norms of its noise
+    least_variance: float = 0.3  # tuned: of a standardised column, whatever a Hessian shows
+    spike_rows: float = 30.0  # tuned: in noises, the rows that may hold that variance unseen
     hessian_clip: PowerLaw = PowerLaw(1.2, 0.15)  # tuned: in mean squared row norms
     hessian_noise: PowerLaw = PowerLaw(0.3, 1.25)  # tuned: the most that pays, by the row norm
     spectrum_bandwidth: float = 1.3  # tuned: of `denoised_spectrum`, times the size to the 1/6
