@@ -4,10 +4,11 @@ import itertools
 
 import numpy as np
 import pytest
+from core.encoded_rows import block_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushfit._core.queries import FitCheck, Point, Preconditioner
+from hushfit._core.queries import FitCheck, Point, Preconditioner, Sizes
 from hushfit._core.queries.performance import Tabulation
 from hushfit._core.queries.scores import (
     CurvatureChange,
@@ -133,3 +134,17 @@ def test_sums_are_those_of_numpy_however_the_people_are_cut():
         found = total(query, whole)
         assert query.decode(found) == pytest.approx(value, rel=2e-3, abs=2e-3)
         assert (found == total(query, cases(*people[:700:-1]), cases(), cases(*people[:701]))).all()
+
+
+def test_a_bin_depends_on_its_own_row_even_if_the_edges_are_out_of_order():
+    edges, sizes = (3.0, 1.0, 2.0, 2.5, 1.5), np.random.default_rng(0).uniform(0, 4, 60)
+    rows = [[int(size * 4096), 0, 0] for size in sizes]
+    people = [[(0.0, 0.0, -1, 0.0, size)] for size in sizes]
+    metric, point = Preconditioner.identity(STEPS), Point(Squared(), np.eye(1, 3))
+    for query, units, piece in (
+        (Sizes(None, metric, np.array(edges)), rows, lambda some: block_of(some, 3)),
+        (Tabulation(point, metric, ("one",), 1.0, "margin", edges), rows, lambda s: block_of(s, 3)),
+        (UnitSizes("weight", np.array(edges)), people, lambda some: cases(*some)),
+    ):
+        alone = total(query, *(piece([unit]) for unit in units))
+        np.testing.assert_array_equal(total(query, piece(units)), alone)

@@ -18,6 +18,7 @@ from hushfit._core.randomness.source import SecretSource
 from hushfit._core.spec import Privacy
 from hushfit._data.sources.memory import training_table
 from hushfit._data.storage import shuffle
+from hushfit._data.storage.partitions import InMemory
 from hushfit._schema.columns import Categorical, Numeric
 from hushfit._schema.layout import Layout, Target
 from hushfit.exceptions import HushfitError
@@ -99,6 +100,17 @@ def test_a_persons_weights_add_up_to_one_wherever_the_rows_are(keep, place, monk
     parts.close()
     np.testing.assert_array_equal(rows, np.arange(900))
     np.testing.assert_allclose(weights, 1 / np.bincount(people)[people], rtol=1e-15)
+
+
+def test_regrouping_in_memory_brings_each_key_into_one_piece(monkeypatch):
+    """A person in two pieces would be clipped twice, and so count twice."""
+    monkeypatch.setattr(shuffle, "_BUCKET_RECORDS", 40)
+    keys = np.random.default_rng(1).integers(0, 200, 900)
+    records = np.column_stack([keys, np.arange(900)]).astype(np.uint64)
+    pieces = list(InMemory(np.split(records, [0, 1, 500])).regrouped(np.asarray))
+    assert len(pieces) > 1
+    assert sum(len(set(piece[:, 0])) for piece in pieces) == len(set(keys))
+    assert sorted(np.concatenate(pieces)[:, 1]) == list(range(900))
 
 
 def test_a_retried_task_draws_the_same_secret_sample(client, tmp_path):

@@ -32,6 +32,11 @@ def fixed_point(weights: Floats) -> Integers:
     return (weights * ONE).astype(np.int64)
 
 
+def bins_of(edges: Floats | Sequence[float], values: Array) -> Array:
+    # Among edges that are out of order, NumPy's search for one value depends on the value before.
+    return np.searchsorted(np.sort(edges), values)
+
+
 def _count(codes: Array, amounts: Array, size: int) -> Integers:
     # Exact: the contributions of one batch add up to far less than 2**53.
     return np.bincount(codes, weights=amounts, minlength=size).astype(np.int64)

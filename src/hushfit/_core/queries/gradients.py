@@ -13,7 +13,7 @@ import numpy as np
 
 from hushfit._core.queries import kernels
 from hushfit._core.queries.base import ONE, Query
-from hushfit._core.queries.counts import fixed_point
+from hushfit._core.queries.counts import bins_of, fixed_point
 from hushfit._core.queries.preconditioner import ROUNDING, Preconditioner
 from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Array, Floats, Integers
@@ -190,5 +190,5 @@ class Sizes(Query):
         else:
             slopes = self.point.slopes(part, self.metric)
             sizes = np.sqrt(functools.reduce(np.add, (slopes * slopes).T))
-        bins = np.searchsorted(self.edges, sizes)
+        bins = bins_of(self.edges, sizes)
         return np.bincount(bins, fixed_point(part.weights), self.size).astype(np.int64)

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from hushfit._core.queries.base import ONE, Query
-from hushfit._core.queries.counts import fixed_point
+from hushfit._core.queries.counts import bins_of, fixed_point
 from hushfit._core.queries.gradients import Point
 from hushfit._core.queries.preconditioner import Preconditioner
 from hushfit._data.encoding.rows import EncodedBatch
@@ -111,7 +111,7 @@ class Tabulation(Query):
         rows = _Rows(
             self.point.loss._facts.link, self.point.margins(part, self.metric), part.targets
         )
-        bins = np.searchsorted(self.edges, getattr(rows, self.by))
+        bins = bins_of(self.edges, getattr(rows, self.by))
         shares = (np.clip(np.nan_to_num(getattr(rows, s) / self.cap), 0, 1) for s in self.sums)
         contributions = (fixed_point(part.weights * share) for share in shares)
         return np.array(

@@ -19,7 +19,7 @@ import numpy as np
 
 from hushfit._core.queries import score_kernels
 from hushfit._core.queries.base import ONE, Query
-from hushfit._core.queries.counts import fixed_point
+from hushfit._core.queries.counts import bins_of, fixed_point
 from hushfit._core.queries.curvature import SymmetricSum
 from hushfit._data.encoding.complete_cases import CaseEncoder, Cases
 from hushfit._data.table.table import RawBatch
@@ -253,7 +253,7 @@ class UnitSizes(Query):
     def partial(self, part: Cases) -> Integers:
         counts = np.zeros(self.size, np.int64)
         for batch in _batches(part):
-            bins = np.searchsorted(self.edges, self._sizes(batch))
+            bins = bins_of(self.edges, self._sizes(batch))
             counts += np.bincount(bins, minlength=self.size)
         return counts * ONE
 
