@@ -86,6 +86,13 @@ def test_a_model_that_can_have_no_intervals_keeps_its_weights(visits):
     assert model.predict_proba(visits[["age"]])[:, 0].mean() == pytest.approx(2 / 3, abs=0.05)
 
 
+def test_a_model_that_can_have_no_intervals_says_that_it_caps_weights(visits):
+    model = hf.LogisticRegression(epsilon=50, intervals=True, random_state=0)
+    with pytest.warns(hf.DataWarning):
+        model.fit(visits[["age"]], visits.ward, np.where(visits.ward == "a", 400, 100))
+    assert any("over the cap of 1" in message for message in model.warnings_)
+
+
 @pytest.mark.parametrize("neighbors", ["add_remove", "replace"])
 def test_replay_of_a_person_with_many_heavy_rows(visits, neighbors):
     def with_person(cost):

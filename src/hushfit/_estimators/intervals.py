@@ -1,6 +1,7 @@
 """The inference mode of linear, logistic and Poisson regression."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
 from typing import ClassVar, Self
 
@@ -17,6 +18,7 @@ from hushfit._inference.fitting import (
 )
 from hushfit._model.model import Parameter
 from hushfit._pipeline.fit import Fit, Plan, TargetRole, encode
+from hushfit._pipeline.weights import warn_of_heavy_rows
 from hushfit._preprocess.learning import learn_schema
 from hushfit._report.summary import Summary, summary_of
 from hushfit._schema.columns import Column, Ignore
@@ -102,6 +104,8 @@ class WithIntervals(LinearModel):
             # The budget is charged by now, so a model without intervals beats an error.
             warn(f"{_TOO_MANY_CLASSES if multiclass else _TOO_WIDE}, so this model has none")
             if fit.weight_column is not None:
+                if fit.weight_column.limit == math.inf:  # the default cap binds after all
+                    warn_of_heavy_rows(fit.allocator, fit.weight_column)
                 fit.curator.encode_by(
                     WeightedEncoder(prepared.layout, prepared.target, fit.weight_column)
                 )
