@@ -66,6 +66,12 @@ def test_a_column_of_nearly_one_value_has_its_true_slope(usual):
         assert model.coef_[0] * stays.std() == pytest.approx(1, rel=0.2)
 
 
+def test_a_thin_tail_beside_a_spike_is_not_drawn_into_it():
+    hours = 40 + np.where(CHANCE > 0.97, np.random.default_rng(1).integers(1, 30, ROWS), 0)
+    for model in fits(hours, NOISE, seeds=6, epsilon=0.5):
+        assert model.schema_.columns["x"].upper > 55
+
+
 @pytest.mark.parametrize("code", [-999, 999, -666666666])
 def test_a_code_for_missing_values_is_clamped_and_leaves_the_slope(code):
     column = np.where(CHANCE < 0.02, code, 50 + 10 * SIGNAL)

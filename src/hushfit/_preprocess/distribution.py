@@ -136,7 +136,14 @@ class Distribution:
         median = _between(lower[middle], upper[middle], step)
         is_light = self.counts < TUNING.heavy_bin * self.total
         above, below = is_light & (lower > median), is_light & (upper < median)
-        distances = np.maximum(np.where(above, lower - median, median - upper), self.widths[middle])
+        least = self.widths[middle]
+        if self._has_spike:
+            # Only the other rows tell how far its tails run.
+            ends = np.maximum(upper - median, median - lower)
+            order = np.argsort(ends)
+            ranks = np.cumsum((self.counts * is_light)[order])
+            least = ends[order][np.searchsorted(ranks, ranks[-1] / 2)]
+        distances = np.maximum(np.where(above, lower - median, median - upper), least)
         lower = np.where(below, np.maximum(lower, upper - TUNING.tail_width * distances), lower)
         upper = np.where(above, np.minimum(upper, lower + TUNING.tail_width * distances), upper)
         steps = (np.arange(_POINTS) + 0.5) / _POINTS
@@ -174,14 +181,17 @@ class Distribution:
         return Body(first, last, lower, upper, *moments, least)
 
     @property
-    def is_one_value(self) -> bool:
-        """As far as the counts can tell, and to a fraction of its size."""
+    def _has_spike(self) -> bool:
+        """Whether most rows hold one value, to a fraction of its size."""
         commonest = self.counts.argmax()
         is_narrow = self.widths[commonest] <= _NARROW * abs(self.edges[commonest + 1])
-        is_alone = self.counts[commonest] > (1 - TUNING.heavy_bin) * self.total
-        # The last split leaves noise in the bins beside a constant.
-        is_apart = self.body.least_spread > _MOST_PIECES * _FINEST * abs(self.body.mean)
-        return bool(is_narrow and is_alone and not is_apart)
+        return bool(is_narrow and self.counts[commonest] > (1 - TUNING.heavy_bin) * self.total)
+
+    @property
+    def is_one_value(self) -> bool:
+        """As far as the counts can tell. The last split leaves noise in the bins beside it."""
+        body = self.body
+        return self._has_spike and body.least_spread <= _MOST_PIECES * _FINEST * abs(body.mean)
 
     def _without_outliers(self) -> list[int]:
         """The first and last bins of all but the outliers.
