@@ -366,6 +366,16 @@ def test_a_line_within_a_quoted_name_is_no_header(saved, name, cell):
         saved(f'"{name}",y,z\n1,1,1\n1,1,{cell}\n', expect=["y"])
 
 
+@pytest.mark.parametrize(("mark", "given"), [(",", None), (";", None), (":", ":")])
+@pytest.mark.parametrize("title", ['"Report\n"', '"Report\n",,'])
+@pytest.mark.parametrize("cell", ["a", ",y,\n", ",y\n"])
+def test_the_closing_quote_of_a_title_does_not_open_into_the_rows(saved, mark, given, title, cell):
+    text = f'{title}\nx,z,y\n1,2,3\n4,"{cell}",5\n'.replace(",", mark)
+    table = saved(text, expect=["y"], delimiter=given)
+    assert table.names == ("x", "z", "y")
+    assert sum(batch.num_rows for batch in table.batches(["y"])) == 2
+
+
 def test_the_first_row_does_not_complete_the_signature_of_a_format(saved, rows_of):
     assert rows_of(saved("X\n\0\0\0\3\n1\n"))[-1] == ["1"]
 

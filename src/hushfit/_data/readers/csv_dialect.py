@@ -129,12 +129,13 @@ def _refuse_json(text: str, source: TextSource) -> None:
 def _lines(head: bytes, delimiters: str, expect: Sequence[str], skip: int) -> Iterator[Line]:
     """Each line, split at the delimiter that makes most sense of it.
 
-    A line within a record that holds an expected name is no header itself: it has another width,
-    and its quotes open into the rows.
+    A line within a record is read no further than that record, or a closing quote on it would open
+    into the rows. If the record holds an expected name, the line is no header: its width differs.
     """
-    ends = dict.fromkeys(delimiters, 0)  # of the last such record
+    end = 0  # of the last record, under any delimiter
+    ends = dict.fromkeys(delimiters, 0)  # of the last that holds an expected name
     for number, found in itertools.islice(enumerate(_LINE.finditer(head), 1), skip, None):
-        start, end = found.start(), max(ends.values())
+        start = found.start()
         text = head[:end] if start < end else head
         readings = [_read_line(text, start, number, mark, expect) for mark in delimiters]
         scores = [
@@ -146,6 +147,7 @@ def _lines(head: bytes, delimiters: str, expect: Sequence[str], skip: int) -> It
         yield best._replace(may_run_on=True) if start < ends[best.delimiter] else best
         for mark in delimiters:
             place = _record_at(text, start, mark)
+            end = max(end, place.stop)
             if matches([*map(decode, csv_tokenizer.cells_of(text[place], mark)[0])], expect):
                 ends[mark] = max(ends[mark], place.stop)
 
