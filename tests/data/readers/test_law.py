@@ -32,7 +32,7 @@ from openpyxl.xml.constants import ARC_CONTENT_TYPES, SHARED_STRINGS, SHEET_MAIN
 from hushfit._cli import fit
 from hushfit._cli.reading import saved_table
 from hushfit._data.readers import base as table_module
-from hushfit._data.readers import byte_source, csv_dialect, delimited, json_lines
+from hushfit._data.readers import byte_source, csv_dialect, delimited, json_lines, open_table
 from hushfit._data.sources import read_table, training_table
 from hushfit._data.table.identifiers import identities
 from hushfit._schema.layout import ParseOptions
@@ -384,6 +384,16 @@ def test_the_first_row_does_not_complete_the_signature_of_a_format(saved, rows_o
 def test_a_header_that_is_a_signature_is_refused_whatever_follows(saved, first):
     with pytest.raises(InputError, match="an R data file"):
         saved(f"RDX3\n{first}\n1\n")
+
+
+@pytest.mark.parametrize(
+    "cells", ["ducklake-1.parquet/a", "snapshot/snapshot-1", "metadata/a.metadata.json"]
+)
+def test_a_partition_that_is_named_like_a_log_is_read(tmp_path, rows_of, cells):
+    for folder in (tmp_path / "a/a", tmp_path / cells):
+        folder.mkdir(parents=True)
+        pq.write_table(pa.table({"y": [1]}), folder / "part-0.parquet")
+    assert rows_of(open_table(tmp_path)) == [[1], [1]]
 
 
 @pytest.mark.parametrize("rows", [0, 1])

@@ -48,7 +48,8 @@ def _raise(error: OSError) -> None:
 
 def _refuse_a_log(place: Path, folder: Path) -> None:
     for pattern, what in _LOGS.items():
-        if any(place.glob(pattern)):
+        # A folder that is not hidden may be a partition, named after somebody's cell.
+        if any(pattern.startswith(_HIDDEN) or found.is_file() for found in place.glob(pattern)):
             raise InputError(
                 f"{folder} holds or is part of {what}, whose files include old versions of rows, "
                 "so one person could count several times; export the current rows to plain Parquet"
