@@ -90,7 +90,7 @@ REFUSALS = {
     "one class": (CLASSIFIERS, {"classes": [0]}, "from 2"),
     "many classes": (CLASSIFIERS, {"classes": LABELS}, "1,000"),
     "many levels": (CLASSIFIERS, {"schema": hf.Schema(target=hf.Categorical(LABELS))}, "1,000"),
-    "solver": (DECLARING - ONLINE, {"solver": "pnsgd"}, "replace"),
+    "solver": (DECLARING - ONLINE, {"solver": "pnsgd"}, "solver .pnsgd. needs"),
     "short groups": (WEIGHING | {"evaluate"}, {"groups": Y[1:]}, "each row"),
     "huge cap": (WEIGHING, {"sample_weight": Y, "max_weight": 1e308}, "max_weight"),
     "tiny cap": (WEIGHING, {"sample_weight": Y, "max_weight": 1e-320}, "max_weight"),

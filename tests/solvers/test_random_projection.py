@@ -66,5 +66,5 @@ def test_any_inner_solver_fits_rows_of_low_rank(inner):
     model = hf.LogisticRegression(
         solver=solver, epsilon=8, neighbors="replace", classes=[0, 1], random_state=0
     )
-    assert model.fit(X, y).score(X, y) > 0.93
+    assert model.fit(X, y).score(X, y) > (0.98 if inner == "auto" else 0.93)
     assert not verify(model.receipt_).faults

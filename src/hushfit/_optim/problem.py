@@ -31,7 +31,7 @@ class Design:
     intercept: int | None  # its slot; the penalty does not apply to it
     typical_norm: float  # the rough L2 norm of a row
     largest_norm: float  # no row is longer
-    means: Floats | None = None  # rough; None where they were not learned
+    means: Floats | None = None  # rough, and zero at the intercept; None if not learned
     groups: tuple[slice, ...] = ()  # runs of indicators, of which a row sets one at most
     sparse: bool = False
 

@@ -157,7 +157,7 @@ def _project_rows(curator: Curator, design: Design, matrix: Floats) -> Design:
         intercept=len(matrix) if intercept else None,
         typical_norm=math.hypot(typical, intercept),
         largest_norm=math.hypot(radius, intercept),
-        means=None if design.means is None else np.append(whole @ design.means, [1.0] * intercept),
+        means=None if design.means is None else np.append(whole @ design.means, [0.0] * intercept),
     )
 
 
