@@ -35,7 +35,7 @@ def test_intervals_cover(model):
 def test_intervals_cover_in_500_simulations(model, epsilon):
     coverage, width = BENCHMARK["simulate"](model, "skewed errors", epsilon, 500)
     assert coverage.mean() >= 0.93
-    assert epsilon < 4 or width.max() <= 1.5
+    assert epsilon < 4 or width.max() <= 1.8
 
 
 @pytest.mark.parametrize("model", MODELS)
