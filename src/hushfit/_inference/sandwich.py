@@ -141,7 +141,7 @@ class LastStep:
         tolerance = min(TUNING.unresolved_share, (6 * self._doubt) ** 2 + 1e-4)
         return Estimate(
             parameters=_shortened(
-                self._parameters + self._change, self.noise * self._unresolved, skewness.any()
+                self._parameters + self._change, self.noise * self._unresolved, bool(skewness.any())
             ),
             sampling=sampling @ influence,
             privacy=np.vstack([*privacy, np.diag(second_order * ~unbounded)]),
