@@ -52,6 +52,7 @@ nav:
       - guide/schema.md
       - guide/people-and-weights.md
       - guide/ledger.md
+      - guide/describe.md
       - guide/intervals.md
       - guide/evaluation.md
       - guide/large-tables.md

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from hushfit import workspace as workspace
     from hushfit._data.sources import SavedTable as SavedTable
     from hushfit._data.sources import read_table as read_table
+    from hushfit._descriptive.entry import describe as describe
+    from hushfit._descriptive.result import Description as Description
     from hushfit._estimators.classifiers import LogisticRegression as LogisticRegression
     from hushfit._estimators.glm import GammaRegressor as GammaRegressor
     from hushfit._estimators.glm import PoissonRegressor as PoissonRegressor
@@ -71,6 +73,8 @@ _HOMES = {
         "PrivacyWarning",
     ),
     "_data.sources": ("SavedTable", "read_table"),
+    "_descriptive.entry": ("describe",),
+    "_descriptive.result": ("Description",),
     "_estimators.registry": ("load",),
     "_estimators.classifiers": ("LogisticRegression",),
     "_estimators.glm": ("GammaRegressor", "PoissonRegressor", "TweedieRegressor"),

@@ -70,11 +70,11 @@ def _keep_elsewhere(evaluation: "Evaluation", data: str) -> object:
 def run(arguments: argparse.Namespace) -> int:
     from hushfit._cli.display import progress
     from hushfit._estimators.base import LinearModel
-    from hushfit._estimators.registry import load
+    from hushfit._estimators.registry import load_estimator
     from hushfit._ledger import Ledger
     from hushfit.evaluation import evaluate
 
-    estimator = load(arguments.model)
+    estimator = load_estimator(arguments.model)
     model = estimator._model
     if not isinstance(estimator, LinearModel):
         raise InputError(f"a {model.estimator} makes no predictions, so it has no scores")

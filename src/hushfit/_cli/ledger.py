@@ -53,5 +53,5 @@ def _document(path: str, account: "Account") -> dict[str, object]:
         "spent": account.spent()._asdict(),
         "left": account.left()._asdict(),
         "repeats_left": account.repeats_left() if account.entries else None,
-        "entries": [entry._asdict() for entry in account.entries],
+        "entries": [entry._asdict() | {"label": entry.label} for entry in account.entries],
     }

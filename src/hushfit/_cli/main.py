@@ -19,6 +19,7 @@ _COMMANDS = {
     "fit": "fit a private model to a table",
     "predict": "apply a model to a table; CSV on standard output",
     "evaluate": "measure a model on a table, as a charged release",
+    "describe": "a private descriptive table (Table 1), overall and by group",
     "check": "exact diagnostics of a table, for the data holder only (not private)",
     "report": "write a self-contained HTML page about a model",
     "verify": "check that a model's receipt adds up",

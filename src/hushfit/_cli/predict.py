@@ -5,8 +5,9 @@ import io
 import sys
 from typing import Any
 
-from hushfit._cli.reading import add_reading_options, saved_table, spreadsheet_safe
+from hushfit._cli.reading import add_reading_options, saved_table
 from hushfit._cli.terminal import printable
+from hushfit._utils.listing import spreadsheet_safe
 from hushfit.exceptions import InputError
 
 
@@ -46,9 +47,9 @@ def _lines(estimator: Any, margins: Any, probabilities: bool) -> str:
 
 def run(arguments: argparse.Namespace) -> int:
     from hushfit._estimators.base import LinearModel
-    from hushfit._estimators.registry import load
+    from hushfit._estimators.registry import load_estimator
 
-    estimator = load(arguments.model)
+    estimator = load_estimator(arguments.model)
     model = estimator._model
     if not isinstance(estimator, LinearModel):
         raise InputError(f"a {model.estimator} makes no predictions; its result is in the file")

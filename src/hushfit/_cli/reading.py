@@ -1,16 +1,12 @@
-"""The options that say how a table was saved, and the rule for writing its text back out."""
+"""The options that say how a table was saved."""
 
 import argparse
-import re
 from typing import TYPE_CHECKING, Any
 
 from hushfit._data.formats import MARKS, READERS
 
 if TYPE_CHECKING:
     from hushfit._data.sources import SavedTable
-
-_FORMULA_START = re.compile(r"[\t\r\n]|[\s\0\ufeff]*[-+=@\uff0b\uff0d\uff1d\uff20]")
-_HARMLESS = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?%?|[-+]+")
 
 
 def _mark(word: str) -> str:
@@ -46,8 +42,3 @@ def saved_table(arguments: argparse.Namespace, **others: Any) -> "SavedTable":
         date_order=arguments.date_order,
         **others,
     )
-
-
-def spreadsheet_safe(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{text}" if _FORMULA_START.match(text) and not _HARMLESS.fullmatch(text) else text

@@ -8,18 +8,23 @@ from hushfit.exceptions import HushfitError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL.json", help="a file that a fit saved")
+    parser.add_argument("model", metavar="MODEL.json", help="a saved model or description")
     parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from hushfit._model.description import read_description
     from hushfit._model.file import read_unchecked
     from hushfit._model.verify import verify_model
-    from hushfit._receipt.verify import by_position
+    from hushfit._receipt.verify import by_position, verify
+    from hushfit._utils.outputs import DESCRIPTION
 
-    model, intact = read_unchecked(arguments.model)
-    receipt = model.receipt
-    epsilon, faults = verify_model(model)
+    if DESCRIPTION.holds(arguments.model):
+        record, intact = read_description(arguments.model)
+        receipt, (epsilon, faults) = record.receipt, verify(record.receipt)
+    else:
+        model, intact = read_unchecked(arguments.model)
+        receipt, (epsilon, faults) = model.receipt, verify_model(model)
     if not intact:
         faults.append("the file does not match its checksum")
     if arguments.json:

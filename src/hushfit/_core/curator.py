@@ -164,7 +164,13 @@ def _rows_of(cells: Any, _number: int) -> int:
 
 @contextlib.contextmanager
 def open_curator(
-    table: Table, budget: FitBudget, *, ledger: "Ledger | None", seed: int | None, purpose: str
+    table: Table,
+    budget: FitBudget,
+    *,
+    ledger: "Ledger | None",
+    seed: int | None,
+    purpose: str,
+    label: str = "",
 ) -> Iterator[Curator]:
     """Charge the whole budget to the ledger, and only then open the table."""
     curator = Curator(table, budget, seed)
@@ -176,6 +182,7 @@ def open_curator(
             neighbors=curator.setting.neighbors,
             unit=table.header.unit,
             purpose=purpose,
+            label=label,
             mu=only.mu if isinstance(only, GaussianFilter) else None,
             extra_delta=only.extra_delta if isinstance(only, GaussianFilter) else 0.0,
         )

@@ -35,15 +35,23 @@ class Privacy:
     neighbors: validation.Neighbors
     ledger: Ledger | None
     seed: int | None = dataclasses.field(repr=False)
+    label: str = ""
 
     @classmethod
     def checked(
-        cls, epsilon: object, delta: object, neighbors: object, ledger: object, random_state: object
+        cls,
+        epsilon: object,
+        delta: object,
+        neighbors: object,
+        ledger: object,
+        random_state: object,
+        label: object = None,
     ) -> "Privacy":
         if not (ledger is None or isinstance(ledger, Ledger)):
             raise InputError(f"ledger must be a hushfit.Ledger, not {ledger!r}")
         budget = validation.budget(epsilon, delta)
-        return cls(*budget, validation.neighbors(neighbors), ledger, _seed_of(random_state))
+        name = "" if label is None else validation.text("label", label)
+        return cls(*budget, validation.neighbors(neighbors), ledger, _seed_of(random_state), name)
 
     def budget(
         self,
@@ -75,7 +83,9 @@ class Privacy:
         self, table: Table, budget: FitBudget, purpose: str
     ) -> contextlib.AbstractContextManager[Curator]:
         refuse_undrawable_noise(budget, table)
-        return open_curator(table, budget, ledger=self.ledger, seed=self.seed, purpose=purpose)
+        return open_curator(
+            table, budget, ledger=self.ledger, seed=self.seed, purpose=purpose, label=self.label
+        )
 
 
 def refuse_undrawable_noise(budget: FitBudget, table: Table) -> None:

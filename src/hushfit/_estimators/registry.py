@@ -2,6 +2,7 @@
 
 import os
 
+from hushfit._descriptive.result import Description
 from hushfit._estimators.base import NEVER_SAVED, PrivateEstimator
 from hushfit._estimators.classifiers import LinearClassifier, LogisticRegression
 from hushfit._estimators.glm import GammaRegressor, PoissonRegressor, TweedieRegressor
@@ -10,7 +11,9 @@ from hushfit._estimators.regressors import LinearRegression, Ridge
 from hushfit._estimators.robust import HuberRegressor, QuantileRegressor
 from hushfit._estimators.sparse_regressors import ElasticNet, Lasso
 from hushfit._estimators.svm import LinearSVC
-from hushfit._model.file import read_model
+from hushfit._model.description import read_description
+from hushfit._model.file import if_intact, read_model
+from hushfit._utils.outputs import DESCRIPTION
 from hushfit.exceptions import InputError, ModelFileError
 
 ESTIMATORS: dict[str, type[PrivateEstimator]] = {
@@ -38,24 +41,30 @@ def estimator_named(name: str) -> type[PrivateEstimator]:
     raise InputError(f"there is no model {name!r}; choose from {', '.join(ESTIMATORS)}")
 
 
-def load(path: str | os.PathLike[str]) -> PrivateEstimator:
-    """Read a model file. Loading runs no code from the file.
+def load(path: str | os.PathLike[str]) -> PrivateEstimator | Description:
+    """Read a saved model or description. Loading runs no code from the file.
 
     Parameters
     ----------
     path
-        A file that `save` or `hushfit fit` wrote.
+        A file that `save`, `hushfit fit` or `hushfit describe` wrote.
 
     Returns
     -------
-    estimator
-        The fitted estimator, with its receipt.
+    estimator or Description
+        The fitted estimator or the table, with its receipt.
 
     Raises
     ------
     ModelFileError
         If the file is damaged, of another kind, or from a newer release.
     """
+    if DESCRIPTION.holds(path):
+        return Description(if_intact(path, *read_description(path)))
+    return load_estimator(path)
+
+
+def load_estimator(path: str | os.PathLike[str]) -> PrivateEstimator:
     model = read_model(path)
     kind = {kind.__name__: kind for kind in ESTIMATORS.values()}.get(model.estimator)
     if kind is None:

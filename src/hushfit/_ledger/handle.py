@@ -126,6 +126,7 @@ class Ledger:
         purpose: str = "",
         mu: float | None = None,
         extra_delta: float = 0.0,
+        label: str = "",
     ) -> None:
         """Record a release before it is computed. There are no refunds.
 
@@ -140,6 +141,9 @@ class Ledger:
         mu, extra_delta
             If `mu` is given, the caller also vouches that the release is dominated by mu-GDP
             composed with a (0, extra_delta) step. It then counts as a Gaussian charge.
+        label
+            Your own name for the release, such as "Table 1". A ledger that release 0.1.0 created
+            keeps it at the start of the purpose.
 
         Raises
         ------
@@ -148,8 +152,6 @@ class Ledger:
         """
         if unit not in ("row", "person"):
             raise InputError(f"unit must be 'row' or 'person', not {unit!r}")
-        if not isinstance(purpose, str):
-            raise InputError(f"purpose must be text, not {type(purpose).__name__}")
         entry = Entry(
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             epsilon=validation.positive("epsilon", epsilon),
@@ -158,8 +160,8 @@ class Ledger:
             extra_delta=validation.fraction("extra_delta", extra_delta),
             neighbors=validation.neighbors(neighbors),
             unit=str(unit),
-            purpose=purpose.encode(errors="backslashreplace").decode(),
-        )
+            purpose=validation.text("purpose", purpose),
+        )._labelled(validation.text("label", label))
         store.append(self.path, self._terms, lambda account: self._admit(account, entry))
 
     def _admit(self, account: Account, entry: Entry) -> Account:

@@ -65,17 +65,7 @@ class Price(NamedTuple):
     filter_delta: float = 0.0
 
 
-class Entry(NamedTuple):
-    """One charge to a ledger, as `Ledger.entries` gives it.
-
-    Attributes
-    ----------
-    time : str
-        When it was made, in UTC, as ISO 8601.
-    epsilon, delta, mu, extra_delta, neighbors, unit, purpose
-        The arguments of `Ledger.charge`.
-    """
-
+class _Charge(NamedTuple):
     time: str
     epsilon: float
     delta: float
@@ -84,3 +74,30 @@ class Entry(NamedTuple):
     neighbors: str
     unit: str
     purpose: str
+
+
+class Entry(_Charge):
+    """One charge to a ledger, as `Ledger.entries` gives it.
+
+    Attributes
+    ----------
+    time : str
+        When it was made, in UTC, as ISO 8601.
+    epsilon, delta, mu, extra_delta, neighbors, unit, purpose
+        The arguments of `Ledger.charge`.
+    label : str
+        Its label, or "". It is no item of the tuple, which unpacks into the eight above.
+    """
+
+    label: str = ""
+
+    def _labelled(self, label: str | None) -> "Entry":
+        self.label = label or ""
+        return self
+
+    def _described(self) -> str:
+        return (
+            f"{self.label}: {self.purpose}"
+            if self.label and self.purpose
+            else self.label or self.purpose
+        )

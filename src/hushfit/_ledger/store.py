@@ -131,7 +131,10 @@ def _load(database: sqlite3.Connection, path: Path, expected: Terms | None) -> A
     terms, pricing, charges = tables = _tables(database)
     if database.execute("SELECT sha256 FROM seal").fetchall() != [(_digest(tables),)]:
         raise _damaged(path)
-    entries = tuple(Entry(*row[: len(Entry._fields)]) for row in charges)
+    width = len(Entry._fields)
+    entries = tuple(
+        Entry(*row[:width])._labelled(row[width] if version > 1 else "") for row in charges
+    )
     account: Account
     if version == 1:
         account = SplitAccount(Terms(*terms[0]), Split(*pricing[0]), entries)
@@ -155,10 +158,14 @@ def append(path: Path, expected: Terms, admit: Callable[[Account], Account]) -> 
     """Store the charge that `admit` adds, under one lock. If it raises, nothing is written."""
     with _transaction(path, writing=True) as database:
         account = admit(_load(database, path, expected))
-        database.execute(
-            f"INSERT INTO charges ({', '.join(Entry._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            account.entries[-1],
-        )
+        entry = account.entries[-1]
+        row = entry._asdict()
+        if _version(database) == 1:  # which has no column for a label
+            row["purpose"] = entry._described()
+        else:
+            row["label"] = entry.label or None
+        marks = ", ".join(f":{name}" for name in row)
+        database.execute(f"INSERT INTO charges ({', '.join(row)}) VALUES ({marks})", row)
         match account:
             case PricedAccount(prices=prices):
                 database.execute("INSERT INTO prices VALUES (?, ?, ?, ?, ?, NULL)", prices[-1])

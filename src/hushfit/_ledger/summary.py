@@ -80,5 +80,5 @@ def summary_lines(path: str, account: Account) -> list[str]:
     for number, entry in enumerate(account.entries, 1):
         kind = "Gaussian" if entry.mu is not None else "other" if entry.delta else "pure"
         amounts = f"{entry.epsilon:>9.4g}  {entry.delta:>9.4g}  {kind:<8}"
-        lines.append(f"{number:>4}  {entry.time}  {amounts}  {entry.purpose}".rstrip())
+        lines.append(f"{number:>4}  {entry.time}  {amounts}  {entry._described()}".rstrip())
     return lines

@@ -17,7 +17,7 @@ from hushfit._optim.problem import Objective
 from hushfit._pipeline.fit import Plan
 from hushfit._receipt.receipt import Receipt
 from hushfit._schema.columns import Label
-from hushfit._schema.schema import Schema
+from hushfit._schema.schema import Schema, as_schema
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.constraints import Constraint, Unconstrained
@@ -122,7 +122,7 @@ def minimize(
     """
     objective = _objective(resolve_loss(loss), penalty, constraint, fit_intercept)
     privacy = Privacy.checked(epsilon, delta, neighbors, ledger, random_state)
-    method, declared = resolve_solver(solver), _schema(schema)
+    method, declared = resolve_solver(solver), as_schema(schema)
     table = training_table(X, y, neighbors=privacy.neighbors)
     header, loss, intercept = table.header, objective.loss, bool(fit_intercept)
     if isinstance(loss, GradientLoss):
@@ -171,11 +171,3 @@ def _objective(loss: Loss, penalty: object, constraint: object, intercept: objec
             "ones to X instead"
         )
     return Objective(loss, penalty, region)
-
-
-def _schema(schema: object) -> Schema:
-    if isinstance(schema, str | os.PathLike):
-        return Schema.load(schema)
-    if not (schema is None or isinstance(schema, Schema)):
-        raise InputError(f"schema must be a Schema or a TOML file's path, not {schema!r}")
-    return schema or Schema()

@@ -5,7 +5,7 @@ import json
 import math
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -17,6 +17,8 @@ from hushfit.exceptions import InputError, ModelFileError
 
 FORMAT = "hushfit-model"
 FORMAT_VERSION = 2
+
+Content = TypeVar("Content", bound=msgspec.Struct)
 
 
 def _canonical(value: Any) -> Any:
@@ -34,11 +36,16 @@ def _checksum(content: dict[str, Any]) -> str:
 
 
 def encode_model(model: Model) -> bytes:
-    content = msgspec.to_builtins(model, enc_hook=lambda scalar: scalar.item())  # NumPy's
     # The oldest version that can hold the model, so that older releases read what they can.
     counts_used = model.uncertainty is not None and model.uncertainty.used is not msgspec.UNSET
     version = 2 if model.warnings or counts_used or model.schema._has_missing_codes else 1
-    document = {"format": FORMAT, "version": version, **content}
+    return encode_document(model, FORMAT, version)
+
+
+def encode_document(fields: msgspec.Struct, name: str, version: int) -> bytes:
+    """The fields, between the format's name and version and a checksum."""
+    content = msgspec.to_builtins(fields, enc_hook=lambda scalar: scalar.item())  # NumPy's
+    document = {"format": name, "version": version, **content}
     document["checksum"] = _checksum(content)
     try:
         return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
@@ -52,39 +59,50 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
 
 
 def read_model(path: str | os.PathLike[str]) -> Model:
-    model, intact = read_unchecked(path)
+    return if_intact(path, *read_unchecked(path))
+
+
+def if_intact(path: str | os.PathLike[str], content: Content, intact: bool) -> Content:
     if not intact:
-        raise _damaged(path, "its content does not match its checksum")
-    return model
+        raise damaged(path, "its content does not match its checksum")
+    return content
 
 
 def read_unchecked(path: str | os.PathLike[str]) -> tuple[Model, bool]:
     """The model, and whether it matches its checksum."""
+    model, intact = read_document(path, Model, FORMAT, FORMAT_VERSION)
+    if fault := _fault_in(model):
+        raise damaged(path, fault)
+    return model, intact
+
+
+def read_document(
+    path: str | os.PathLike[str], kind: type[Content], name: str, newest: int
+) -> tuple[Content, bool]:
+    """What `encode_document` wrote, and whether it matches its checksum."""
     written = Path(path).read_bytes()
     try:
         content = json.loads(written)
     except (ValueError, RecursionError):
         if not written.strip(b"\0") or written.lstrip().startswith(b"{"):
-            raise _damaged(path, "it is not whole JSON") from None
+            raise damaged(path, "it is not whole JSON") from None
         content = None
-    if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
+    if not isinstance(content, dict) or content.pop("format", None) != name:
         raise ModelFileError(f"{path} is not a hushfit model file; give one that a fit saved")
     version = content.pop("version", None)
     if type(version) not in (int, float) or not version >= 1:
-        raise _damaged(path, "it has no format version")
-    if version not in range(1, FORMAT_VERSION + 1):
+        raise damaged(path, "it has no format version")
+    if version not in range(1, newest + 1):
         raise ModelFileError(
-            f"{path} has format version {version}, newer than version {FORMAT_VERSION} that this "
+            f"{path} has format version {version}, newer than version {newest} that this "
             "hushfit reads; upgrade hushfit"
         )
     checksum = content.pop("checksum", None)
     try:
-        model = msgspec.convert(content, Model)
+        fields = msgspec.convert(content, kind)
     except (msgspec.ValidationError, InputError, RecursionError) as error:
-        raise _damaged(path, str(error)) from None
-    if fault := _fault_in(model):
-        raise _damaged(path, fault)
-    return model, checksum == _checksum(content)
+        raise damaged(path, str(error)) from None
+    return fields, checksum == _checksum(content)
 
 
 def _fault_in(model: Model) -> str | None:
@@ -120,5 +138,5 @@ def _is_whole(uncertainty: Uncertainty, size: int) -> bool:
     )
 
 
-def _damaged(path: str | os.PathLike[str], fault: str) -> ModelFileError:
+def damaged(path: str | os.PathLike[str], fault: str) -> ModelFileError:
     return ModelFileError(f"{path} is damaged: {fault}; restore it from a copy")

@@ -70,3 +70,12 @@ class Schema(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     def load(cls, path: str | os.PathLike[str]) -> "Schema":
         """Read a schema from a TOML file."""
         return read_schema(path, cls)
+
+
+def as_schema(schema: object) -> Schema:
+    """From the `schema` argument of an entry point."""
+    if isinstance(schema, str | os.PathLike):
+        return Schema.load(schema)
+    if not (schema is None or isinstance(schema, Schema)):
+        raise InputError(f"schema must be a Schema or a TOML file's path, not {schema!r}")
+    return schema or Schema()

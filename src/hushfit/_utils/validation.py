@@ -62,3 +62,10 @@ def neighbors(value: object) -> Neighbors:
     if value == "replace":
         return "replace"
     raise InputError(f"neighbors must be 'add_remove' or 'replace', not {value!r}")
+
+
+def text(name: str, value: object) -> str:
+    """With any lone surrogate spelled out, since no file can hold one."""
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be text, not {type(value).__name__}")
+    return value.encode(errors="backslashreplace").decode()

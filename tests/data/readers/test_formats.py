@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hushfit._cli.reading import add_reading_options, saved_table, spreadsheet_safe
+from hushfit._cli.reading import add_reading_options, saved_table
 from hushfit._data.formats import READERS
 from hushfit._data.parsing import UNREADABLE_CELL
 from hushfit._data.readers import ReadOptions, TableFile, open_table
 from hushfit._data.readers import base as table_module
 from hushfit._schema.names import match_column
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_COLUMNS
+from hushfit._utils.listing import spreadsheet_safe
 from hushfit.exceptions import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")

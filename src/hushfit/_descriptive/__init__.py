@@ -1,0 +1,1 @@
+"""Descriptive tables: `hushfit.describe` and its result."""
