@@ -174,3 +174,14 @@ def test_declared_bounds_clamp_and_are_checked(visits):
         estimate, lower, upper = found[None, "age", None, statistic]
         assert estimate == pytest.approx(value, abs=0.01)
         assert upper - lower < 0.5
+
+
+def test_a_missing_code_is_noticed_and_can_be_declared(visits):
+    frame = visits.assign(age=visits.age.mask(visits.index < 300, 9999), arm=visits.id % 3)
+    with pytest.warns(hf.DataWarning, match="5% of column 'age' lies far"):
+        described(frame, "age")
+    codes = {"age": hf.Numeric(missing_codes=[9999]), "arm": hf.Numeric(missing_codes=[2])}
+    with pytest.warns(hf.DataWarning, match="33% of the rows count only overall"):
+        found = described(frame, "age", by="arm", schema=hf.Schema(codes))
+    assert found[None, "age", None, "mean"][0] == pytest.approx(visits.age[300:].mean(), abs=0.01)
+    assert {key[0] for key in found} == {None, 0, 1}

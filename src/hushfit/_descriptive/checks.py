@@ -5,12 +5,15 @@ import math
 from collections.abc import Mapping, Sequence
 
 from hushfit._core.queries.grouped import LevelBins
+from hushfit._descriptive.columns import Number
 from hushfit._descriptive.statistics import Released
 from hushfit._model.description import Line
+from hushfit._preprocess.scales import outliers_of
 from hushfit._preprocess.tuning import TUNING
 from hushfit._schema.columns import Label
 from hushfit._utils.deferred_warnings import warn
 
+_NOTABLE_SHARE = 0.01
 _MORE = "raise epsilon, or describe fewer columns or groups"
 
 
@@ -19,7 +22,9 @@ def warn_of_levels(released: Released, names: Sequence[str], by: LevelBins | Non
     fix = f"declare its levels in a schema or check their spelling, {_MORE}"
     if by and not by.levels:
         warn(f"no group of column {names[by.column]!r} could be named; {fix}")
-    elif by and rest.size > max(TUNING.sure * math.sqrt(rest.size_variance), overall.size / 100):
+    elif by and rest.size > max(
+        TUNING.sure * math.sqrt(rest.size_variance), _NOTABLE_SHARE * overall.size
+    ):
         warn(
             f"about {rest.size / max(overall.size, rest.size):.0%} of the rows count only overall, "
             f"since their cell of column {names[by.column]!r} is empty or holds no listed level"
@@ -32,6 +37,17 @@ def warn_of_levels(released: Released, names: Sequence[str], by: LevelBins | Non
             warn(f"column {names[index]!r} is not described, since no level could be named; {fix}")
         elif released.lists_others(index) and 2 * histogram.counts[-1] > histogram.present:
             warn(f"most cells of column {names[index]!r} hold none of its listed levels; {fix}")
+
+
+def warn_of_codes(numbers: Mapping[int, Number], names: Sequence[str]) -> None:
+    for index, number in numbers.items():
+        found = number.distribution
+        share = sum(outliers_of(found, TUNING.sure)) / found.total if found else 0.0
+        if share > _NOTABLE_SHARE and not all(map(math.isfinite, number.bounds)):
+            warn(
+                f"about {share:.0%} of column {names[index]!r} lies far from the rest, and counts "
+                "in its figures; if that is a code for a missing value, list it in missing_codes"
+            )
 
 
 def warn_of_gaps(lines: Sequence[Line]) -> None:

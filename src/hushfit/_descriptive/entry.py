@@ -26,7 +26,7 @@ from hushfit._preprocess.declared import (
     refuse_extreme_factor,
     refuse_unnamed_levels,
 )
-from hushfit._schema.columns import Boolean, Categorical, Column, Date, Ignore
+from hushfit._schema.columns import Boolean, Categorical, Column, Date, Ignore, with_codes_of
 from hushfit._schema.header import Header
 from hushfit._schema.names import match_column, match_columns
 from hushfit._schema.schema import Schema, as_schema
@@ -137,7 +137,7 @@ def _named(header: Header, roles: Iterable[Any]) -> list[str]:
 
 
 def _chosen_columns(
-    header: Header, columns: object, by: object, schema: Schema, aside: Sequence[str]
+    header: Header, columns: Any, by: object, schema: Schema, aside: Sequence[str]
 ) -> dict[str, Column | None]:
     """What is declared of each column to describe, and last of `by`, as the table spells them."""
     if header.sparse:
@@ -150,7 +150,7 @@ def _chosen_columns(
         wanted = [n for n, c in known.items() if n not in aside and not isinstance(c, Ignore)]
     else:
         is_list = isinstance(columns, Iterable) and not isinstance(columns, str)
-        wanted = list(columns) if is_list else [columns]  # type: ignore[call-overload]
+        wanted = list(columns) if is_list else [columns]
         if not all(isinstance(name, str) for name in wanted):
             raise InputError("columns must be a list of column names")
     wanted = [name for name in match_columns(wanted, header.names) if name not in grouping]
@@ -166,7 +166,7 @@ def _chosen_columns(
 
 def _as_groups(name: str, column: Column | None) -> Column:
     if not isinstance(column, Categorical | Boolean):
-        return Categorical()
+        return with_codes_of(column, Categorical())
     if len(getattr(column, "levels", None) or ()) > SETTINGS.most_groups:
         raise InputError(
             f"column {name!r} has over {SETTINGS.most_groups} levels, too many for groups; "
@@ -186,6 +186,7 @@ def _described(fit: Fit, order: list[int], by: int | None, label: str) -> Record
     released = release(allocator, order, categories, numbers, grouping)
     lines = tuple(Tabulator(released, allocator, numbers, fit.weight_unit).lines())
     checks.warn_of_levels(released, header.names, grouping)
+    checks.warn_of_codes(numbers, header.names)
     checks.warn_of_gaps(lines)
     dates = [k for k, number in numbers.items() if isinstance(number.column, Date)]
     dates += [by] if by is not None and header.kinds[by] == "date" else []

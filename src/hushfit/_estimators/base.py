@@ -34,7 +34,7 @@ from hushfit._pipeline.weights import ClassWeight, check_class_weight, table_wit
 from hushfit._preprocess.declared import refuse_empty_model, refuse_extreme_factor
 from hushfit._receipt.receipt import Receipt
 from hushfit._schema.columns import Ignore
-from hushfit._schema.schema import Schema
+from hushfit._schema.schema import Schema, as_schema
 from hushfit._schema.text import normalize_name
 from hushfit._utils.arrays import Array, Floats
 from hushfit._utils.deferred_warnings import keeps_result
@@ -71,11 +71,7 @@ class PrivateEstimator(BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
         )
 
     def _declared_schema(self) -> Schema:
-        if isinstance(self.schema, str | os.PathLike):
-            return Schema.load(self.schema)
-        if not (self.schema is None or isinstance(self.schema, Schema)):
-            raise InputError(f"schema must be a Schema or a TOML file's path, not {self.schema!r}")
-        return self.schema or Schema()
+        return as_schema(self.schema)
 
     def _schema_for(self, table: Table) -> Schema:
         """A schema may describe the columns of identifiers and weights too, to no effect."""
