@@ -115,3 +115,10 @@ def test_replay_catches_halved_noise(monkeypatch):
     monkeypatch.setattr(GaussianNoise, "draw", lambda *arguments: draw(*arguments) // 2)
     fit = describing("add_remove", ["size"])
     assert replay(fit, *extreme_pair("add_remove", 300).tables(), redraws=256).faults
+
+
+def test_cuts_out_of_order_leave_each_row_to_itself():
+    rng = np.random.default_rng(0)
+    cuts, cells = rng.normal(size=20), cells_of(rng.normal(size=(500, 1)))
+    bins = NumberBins(ParseOptions(0), cuts)
+    assert bins.of(cells).tolist() == bins._replace(cuts=np.sort(cuts)).of(cells).tolist()

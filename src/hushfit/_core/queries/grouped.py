@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit._core.queries.base import ONE, Query
-from hushfit._core.queries.counts import fixed_point
+from hushfit._core.queries.counts import bins_of, fixed_point
 from hushfit._data.table.matching import EMPTY, OTHER, Matcher
 from hushfit._data.table.table import RawBatch
 from hushfit._schema.columns import Label
@@ -64,7 +64,7 @@ class NumberBins(NamedTuple):
 
     def of(self, part: RawBatch) -> Array:
         numbers = part.column(self.reading.column).numbers(self.reading)
-        return np.where(np.isfinite(numbers), 1 + np.searchsorted(self.cuts, numbers), 0)
+        return np.where(np.isfinite(numbers), 1 + bins_of(self.cuts, numbers), 0)
 
 
 class Clipping(NamedTuple):
