@@ -50,7 +50,7 @@ class NewtonTuning:
     logistic_clip: PowerLaw = PowerLaw(0.33, 0.38)  # tuned: in row norms
     row_norm_bound: PowerLaw = PowerLaw(0.57, 0.25)  # tuned: in row norms
     residual_clip: PowerLaw = PowerLaw(0.75, 0.42)  # tuned: in residual scales
-    multiclass_clip: PowerLaw = PowerLaw(0.6, 0.25)  # tuned: of the derivative's norm
+    multiclass_clip: PowerLaw = PowerLaw(0.9, 0.15)  # tuned: of the derivative's norm
     logit_radius: float = 1.6  # tuned: the trust radius of log odds
     log_radius: float = 0.7  # derived: the margin that doubles a mean
     residual_radius: float = 2.4  # tuned: the trust radius in clipped residuals
