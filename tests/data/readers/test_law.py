@@ -366,6 +366,20 @@ def test_a_line_within_a_quoted_name_is_no_header(saved, name, cell):
         saved(f'"{name}",y,z\n1,1,1\n1,1,{cell}\n', expect=["y"])
 
 
+@pytest.mark.parametrize(
+    "header",
+    ['#id,"Question\ny\nmore",y', '"' + "a\n" * 60 + '",y,"\nb"'],
+    ids=["one cell", "all titles"],
+)
+def test_no_row_decides_what_becomes_of_a_header_that_is_not_read_whole(saved, header):
+    refusals = set()
+    for row in ["1,a,3", '1,"a\n5;5\n5;5\n",3', "a,y,b"]:
+        with pytest.raises(InputError) as refusal:
+            saved(f"{header}\n{row}\n", expect=["y"])
+        refusals.add(str(refusal.value))
+    assert len(refusals) == 1
+
+
 @pytest.mark.parametrize(("mark", "given"), [(",", None), (";", None), (":", ":")])
 @pytest.mark.parametrize("title", ['"Report\n"', '"Report\n",,'])
 @pytest.mark.parametrize("cell", ["a", ",y,\n", ",y\n"])

@@ -131,11 +131,15 @@ def _lines(head: bytes, delimiters: str, expect: Sequence[str], skip: int) -> It
 
     A line within a record is read no further than that record, or a closing quote on it would open
     into the rows. If the record holds an expected name, the line is no header: its width differs.
+    If such a record was not read whole, it may have been the header, so no later line is read.
     """
     end = 0  # of the last record, under any delimiter
     ends = dict.fromkeys(delimiters, 0)  # of the last that holds an expected name
+    is_last = False
     for number, found in itertools.islice(enumerate(_LINE.finditer(head), 1), skip, None):
         start = found.start()
+        if is_last and start >= max(ends.values()):
+            return
         text = head[:end] if start < end else head
         readings = [_read_line(text, start, number, mark, expect) for mark in delimiters]
         scores = [
@@ -144,12 +148,15 @@ def _lines(head: bytes, delimiters: str, expect: Sequence[str], skip: int) -> It
         ]
         ties = [(len(line.cells), line.may_run_on) for line, _ in readings]
         best = readings[max(range(len(readings)), key=lambda i: (*scores[i], *ties[i]))][0]
-        yield best._replace(may_run_on=True) if start < ends[best.delimiter] else best
+        # A line of one cell shows no delimiter.
+        named_end = ends[best.delimiter] if len(best.cells) > 1 else max(ends.values())
+        yield best._replace(may_run_on=True) if start < named_end else best
         for mark in delimiters:
             place = _record_at(text, start, mark)
             end = max(end, place.stop)
             if matches([*map(decode, csv_tokenizer.cells_of(text[place], mark)[0])], expect):
                 ends[mark] = max(ends[mark], place.stop)
+                is_last = is_last or best.end < place.stop
 
 
 def _record_at(head: bytes, start: int, delimiter: str) -> slice:
