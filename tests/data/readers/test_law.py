@@ -390,6 +390,22 @@ def test_the_closing_quote_of_a_title_does_not_open_into_the_rows(saved, mark, g
     assert sum(batch.num_rows for batch in table.batches(["y"])) == 2
 
 
+@pytest.mark.parametrize("name", ["t.jsonl", "t.xlsx"])
+def test_identifiers_that_differ_in_a_lone_surrogate_are_different_people(tmp_path, name):
+    path = tmp_path / name
+    if name == "t.jsonl":
+        people = ["Jos\udce9", "Jos\udce8", "Jos?"]
+        path.write_text("".join(json.dumps({"g": person}) + "\n" for person in people))
+        source = read_table(path, column_names=NAMES)
+    else:
+        people = ["Jos_xDCE9_", "Jos_xDCE8_", "Jos?"]
+        as_workbook(NAMES)(path, [[1, 1, person, 1] for person in people])
+        source = read_table(path)
+    table = training_table(source, "y", ["g"])
+    (cells,) = table.open()
+    assert len(np.unique(identities(len(table.header.names), cells, 0), axis=0)) == 3
+
+
 def test_the_first_row_does_not_complete_the_signature_of_a_format(saved, rows_of):
     assert rows_of(saved("X\n\0\0\0\3\n1\n"))[-1] == ["1"]
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit._data.columns.times import Temporal, object_days
+from hushfit._data.parsing.text import valid_word
 from hushfit._schema.columns import Label
 from hushfit._schema.text import CellType
 
@@ -71,8 +72,3 @@ def _value_of(cell: object) -> Value:
     if isinstance(cell, bytes | bytearray | memoryview):
         return memoryview(cell).tobytes()
     return valid_word(str(cell))
-
-
-def valid_word(text: str) -> str:
-    """With lone surrogates, which Arrow refuses, written as escapes."""
-    return text.encode(errors="backslashreplace").decode()

@@ -17,12 +17,11 @@ from hushfit._data.columns.objects import (
     Value,
     decimal_label,
     plain_label,
-    valid_word,
     value_of,
 )
 from hushfit._data.parsing import parse_words
 from hushfit._data.parsing.dates import in_nearest_century
-from hushfit._data.parsing.text import decode, whole_array
+from hushfit._data.parsing.text import decode, valid_word, whole_array
 from hushfit._schema.columns import Label
 from hushfit._schema.layout import ParseOptions
 from hushfit._schema.text import NOT_UTF8, CellType, normalize_name

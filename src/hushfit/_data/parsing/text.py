@@ -29,6 +29,11 @@ def decode_marked(raw: bytes) -> str:
         return decode(raw) + NOT_UTF8
 
 
+def valid_word(text: str) -> str:
+    """With lone surrogates, which Arrow refuses, written as escapes."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
 def whole_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 

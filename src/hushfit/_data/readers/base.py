@@ -132,8 +132,3 @@ def text_batches(rows: Iterable[list[str | None]], names: list[str]) -> Iterator
     for chunk in in_chunks(rows):
         columns = [pa.array(cells, pa.string()) for cells in zip(*chunk, strict=True)]
         yield pa.RecordBatch.from_arrays(columns, names)
-
-
-def encodable(text: str) -> str:
-    """Replace half a surrogate pair, which an escape can spell and Arrow would refuse."""
-    return text if text.isascii() else text.encode(errors="replace").decode()

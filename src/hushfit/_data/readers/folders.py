@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from urllib.parse import unquote
 
-from hushfit._data.readers.base import encodable
+from hushfit._data.parsing.text import valid_word
 from hushfit.exceptions import InputError
 
 _NOT_DATA = (".csv", ".json", ".md", ".txt", ".crc", ".ini", ".db")
@@ -59,7 +59,7 @@ def _refuse_a_log(place: Path, folder: Path) -> None:
 def partition_cells(file: Path, folder: Path) -> dict[str, str | None]:
     """The cells that folder names such as `year=2024` hold."""
     names = file.relative_to(folder).parts[:-1]
-    pairs = (encodable(name).split("=", 1) for name in names if "=" in name)
+    pairs = (valid_word(name).split("=", 1) for name in names if "=" in name)
     return {
         unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
         for key, value in pairs

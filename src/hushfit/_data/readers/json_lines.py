@@ -13,12 +13,11 @@ from typing import Any
 import pyarrow as pa
 
 from hushfit._data.parsing import UNREADABLE_CELL
-from hushfit._data.parsing.text import decode_marked
+from hushfit._data.parsing.text import decode_marked, valid_word
 from hushfit._data.readers.base import (
     KEYS,
     ParseIssues,
     TableFile,
-    encodable,
     in_chunks,
     text_batches,
     text_schema,
@@ -139,7 +138,7 @@ class JsonLinesTable(TableFile):
 
 def _spellings(record: dict[str, object] | None, folded: Callable[[str], str]) -> dict[str, str]:
     """At most MAX_COLUMNS of a record's keys, each under its folded form."""
-    keys = (encodable(key) for key in record or () if len(key) <= MAX_CELL_LENGTH)
+    keys = (valid_word(key) for key in record or () if len(key) <= MAX_CELL_LENGTH)
     spellings = {name: key for key in keys if (name := folded(key))}
     return dict(itertools.islice(spellings.items(), MAX_COLUMNS))
 
@@ -156,7 +155,7 @@ def _without_last_comma(text: str) -> str:
 
 def _cell(value: object) -> str | None:
     if isinstance(value, str):
-        return encodable(value)
+        return valid_word(value)
     if isinstance(value, bool):
         return "true" if value else "false"
     return None if value is None else UNREADABLE_CELL

@@ -20,7 +20,7 @@ from openpyxl.xml.constants import ARC_ROOT_RELS, ARC_STYLE, SHARED_STRINGS, SHE
 from openpyxl.xml.functions import fromstring, iterparse
 
 from hushfit._data.parsing import UNREADABLE_CELL
-from hushfit._data.readers.base import encodable
+from hushfit._data.parsing.text import valid_word
 from hushfit._data.readers.header import Line
 from hushfit.exceptions import InputError
 
@@ -154,7 +154,7 @@ class Workbook:
 
     def _text(self, value: object) -> str:
         if isinstance(value, str):
-            return encodable(unescape(value))
+            return valid_word(unescape(value))
         if isinstance(value, float):
             return repr(value).replace(".", self._mark)
         if isinstance(value, datetime.datetime):
