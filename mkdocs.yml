@@ -48,6 +48,7 @@ nav:
       - upgrading.md
   - Guides:
       - guide/estimators.md
+      - guide/additive.md
       - guide/files.md
       - guide/schema.md
       - guide/people-and-weights.md

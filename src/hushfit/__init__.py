@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from hushfit._data.sources import read_table as read_table
     from hushfit._descriptive.entry import describe as describe
     from hushfit._descriptive.result import Description as Description
+    from hushfit._estimators.additive import AdditiveClassifier as AdditiveClassifier
+    from hushfit._estimators.additive import AdditiveRegressor as AdditiveRegressor
     from hushfit._estimators.classifiers import LogisticRegression as LogisticRegression
     from hushfit._estimators.glm import GammaRegressor as GammaRegressor
     from hushfit._estimators.glm import PoissonRegressor as PoissonRegressor
@@ -76,6 +78,7 @@ _HOMES = {
     "_descriptive.entry": ("describe",),
     "_descriptive.result": ("Description",),
     "_estimators.registry": ("load",),
+    "_estimators.additive": ("AdditiveClassifier", "AdditiveRegressor"),
     "_estimators.classifiers": ("LogisticRegression",),
     "_estimators.glm": ("GammaRegressor", "PoissonRegressor", "TweedieRegressor"),
     "_estimators.median": ("GeometricMedian",),

@@ -49,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--model",
         metavar="NAME",
         help="logistic, svm, linear, ridge, lasso, elasticnet, huber, quantile, poisson, gamma, "
-        "tweedie or median; default: logistic or linear, by the target's type",
+        "tweedie, median or additive; default: logistic or linear, by the target's type",
     )
     add("--classes", type=listed, metavar="A,B,...", help="the labels, if they are public")
     add("--schema", metavar="FILE", help="a TOML file of what is public about the columns")
@@ -119,7 +119,14 @@ def _estimator(name: str, arguments: argparse.Namespace) -> Any:
 def _model_name(arguments: argparse.Namespace) -> str | None:
     """None leaves the choice to the learned type of the target."""
     classifies = arguments.classes is not None or arguments.class_weight is not None
+    if _is_additive(arguments):
+        regresses = dict(arguments.set).keys() & {"loss", "power"}
+        return "AdditiveClassifier" if classifies else "AdditiveRegressor" if regresses else None
     return arguments.model or ("logistic" if classifies else None)
+
+
+def _is_additive(arguments: argparse.Namespace) -> bool:
+    return str(arguments.model).lower() == "additive"
 
 
 def _fit(arguments: argparse.Namespace, client: Any) -> "PrivateEstimator":
@@ -127,7 +134,8 @@ def _fit(arguments: argparse.Namespace, client: Any) -> "PrivateEstimator":
     from hushfit._estimators.choice import fit_either
 
     name = _model_name(arguments)
-    estimator = _estimator(name or "linear", arguments)
+    additive = _is_additive(arguments)
+    estimator = _estimator(name or ("AdditiveRegressor" if additive else "linear"), arguments)
     if isinstance(estimator, LinearModel) and arguments.target is None:
         raise InputError("name the column to predict with --target")
     if not isinstance(estimator, LinearModel) and arguments.target is not None:
@@ -136,7 +144,7 @@ def _fit(arguments: argparse.Namespace, client: Any) -> "PrivateEstimator":
         arguments, drop=arguments.drop, spill_dir=arguments.spill_dir, client=client
     )
     if name is None:
-        classifier = _estimator("logistic", arguments)
+        classifier = _estimator("AdditiveClassifier" if additive else "logistic", arguments)
         return fit_either(classifier, estimator, table, arguments.target, **units(arguments))
     fitted: PrivateEstimator = estimator.fit(table, arguments.target, **units(arguments))
     return fitted

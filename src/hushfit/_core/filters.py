@@ -4,11 +4,12 @@ Guarded by tests/core/test_filters.py.
 """
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar, Literal
 
 from hushfit._core.mechanisms.additive import AdditiveNoise, GaussianNoise, LaplaceNoise
@@ -59,10 +60,21 @@ class Filter(StageBudget):
     """A stage whose releases may each be sized after the last. They are sized in shares of one."""
 
     spent = 0.0
+    _held_back = 0.0
 
     @property
     def left(self) -> float:
-        return max(0.0, 1 - self.spent / _SHORT)
+        return max(0.0, 1 - self._held_back - self.spent / _SHORT)
+
+    @contextlib.contextmanager
+    def limited_to(self, part: float) -> Iterator[None]:
+        """For a while, offer only this part of what is `left`. What is admitted does not change."""
+        before = self._held_back
+        self._held_back += (1 - part) * self.left
+        try:
+            yield
+        finally:
+            self._held_back = before
 
     @property
     def threshold_delta(self) -> float:

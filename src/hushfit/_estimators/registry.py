@@ -3,6 +3,7 @@
 import os
 
 from hushfit._descriptive.result import Description
+from hushfit._estimators.additive import AdditiveClassifier, AdditiveModel, AdditiveRegressor
 from hushfit._estimators.base import NEVER_SAVED, PrivateEstimator
 from hushfit._estimators.classifiers import LinearClassifier, LogisticRegression
 from hushfit._estimators.glm import GammaRegressor, PoissonRegressor, TweedieRegressor
@@ -30,15 +31,17 @@ ESTIMATORS: dict[str, type[PrivateEstimator]] = {
     "tweedie": TweedieRegressor,
     "median": GeometricMedian,
 }
+# `--model additive` is either of these two, by the type of the target.
+_KINDS: list[type[PrivateEstimator]] = [*ESTIMATORS.values(), AdditiveClassifier, AdditiveRegressor]
 
 
 def estimator_named(name: str) -> type[PrivateEstimator]:
     """By its short name or its class's name, in any case and with any hyphens or underscores."""
-    known = {kind.__name__.lower(): kind for kind in ESTIMATORS.values()} | ESTIMATORS
+    known = {kind.__name__.lower(): kind for kind in _KINDS} | ESTIMATORS
     key = name.lower().replace("-", "").replace("_", "")
     if kind := known.get("svm" if key == "svc" else key):
         return kind
-    raise InputError(f"there is no model {name!r}; choose from {', '.join(ESTIMATORS)}")
+    raise InputError(f"there is no model {name!r}; choose from {', '.join(ESTIMATORS)}, additive")
 
 
 def load(path: str | os.PathLike[str]) -> PrivateEstimator | Description:
@@ -66,12 +69,13 @@ def load(path: str | os.PathLike[str]) -> PrivateEstimator | Description:
 
 def load_estimator(path: str | os.PathLike[str]) -> PrivateEstimator:
     model = read_model(path)
-    kind = {kind.__name__: kind for kind in ESTIMATORS.values()}.get(model.estimator)
+    kind = {kind.__name__: kind for kind in _KINDS}.get(model.estimator)
     if kind is None:
         raise ModelFileError(f"{path} holds an unknown {model.estimator!r}; upgrade hushfit")
     estimator = kind()
     unknown = model.parameters.keys() - (estimator.get_params().keys() - NEVER_SAVED)
-    if unknown or isinstance(estimator, LinearClassifier) != bool(model.classes):
+    mismatched = isinstance(estimator, AdditiveModel) != bool(model.additive)
+    if unknown or mismatched or isinstance(estimator, LinearClassifier) != bool(model.classes):
         raise ModelFileError(
             f"{path} is damaged: it is no {model.estimator}; restore it from a copy"
         )

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from hushfit._model.model import Model, Uncertainty
+from hushfit._model.model import Additive, Model, Uncertainty
 from hushfit._schema.columns import Categorical, Date, Numeric
 from hushfit._utils.atomic import write_atomically
 from hushfit._utils.outputs import MODEL, check_replaceable
@@ -38,7 +38,8 @@ def _checksum(content: dict[str, Any]) -> str:
 def encode_model(model: Model) -> bytes:
     # The oldest version that can hold the model, so that older releases read what they can.
     counts_used = model.uncertainty is not None and model.uncertainty.used is not msgspec.UNSET
-    version = 2 if model.warnings or counts_used or model.schema._has_missing_codes else 1
+    is_newer = model.additive or model.warnings or counts_used or model.schema._has_missing_codes
+    version = 2 if is_newer else 1
     return encode_document(model, FORMAT, version)
 
 
@@ -114,6 +115,8 @@ def _fault_in(model: Model) -> str | None:
                 return "its schema is incomplete"
         elif isinstance(column, Categorical) and column.levels is None:
             return "its schema is incomplete"
+    if model.additive and not _suits(model.additive, model):
+        return "its splines do not fit its schema"
     classes = len(model.classes or ())
     shape = [len(model.layout().features)] * (classes if classes > 2 else 1)
     if [len(row) for row in model.coefficients] != shape or len(model.intercepts) != len(shape):
@@ -127,6 +130,18 @@ def _fault_in(model: Model) -> str | None:
     if model.uncertainty is not None and not _is_whole(model.uncertainty, 1 + shape[0]):
         return "its standard errors do not fit its coefficients"
     return None
+
+
+def _suits(additive: Additive, model: Model) -> bool:
+    if len(set(additive.splines)) < len(additive.splines) or additive.noise < 0:
+        return False
+    if not all(len(axes) in (1, 2) for axes in additive.splines):
+        return False
+    try:
+        model.splines()
+    except ValueError:
+        return False
+    return len(additive.shares) == len(model.features) and min(additive.shares, default=0) >= 0
 
 
 def _is_whole(uncertainty: Uncertainty, size: int) -> bool:

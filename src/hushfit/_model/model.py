@@ -7,6 +7,7 @@ from hushfit._schema.columns import Categorical, Column, Label
 from hushfit._schema.header import Kind
 from hushfit._schema.layout import Layout
 from hushfit._schema.schema import Schema
+from hushfit._schema.splines import Axis, Spline
 
 Parameter = str | bool | int | float | None
 
@@ -33,6 +34,18 @@ class Uncertainty(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     used: float | msgspec.UnsetType = msgspec.UNSET
 
 
+class Additive(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The axes of each spline that follows the plain terms, and what marks noise in their plots.
+
+    `shares` has, for each feature, the noisy share of the rows that inform it. `noise` is the rough
+    standard error of an effect that all rows inform.
+    """
+
+    splines: tuple[tuple[Axis, ...], ...]
+    shares: tuple[float, ...]
+    noise: float
+
+
 class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """`columns` lists the input columns in order, and `schema` describes each of them in full.
 
@@ -57,6 +70,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     weighted: bool = False
     receipt: Receipt
     warnings: tuple[str, ...] | msgspec.UnsetType = msgspec.UNSET
+    additive: Additive | msgspec.UnsetType = msgspec.UNSET
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
@@ -76,4 +90,9 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
     def layout(self) -> Layout:
         described = [(k, name, self.schema.columns[name]) for k, name in enumerate(self.columns)]
-        return Layout.of(described, intercept=self.parameters.get("fit_intercept") is not False)
+        plain = Layout.of(described, intercept=self.parameters.get("fit_intercept") is not False)
+        return plain.extended(*self.splines())
+
+    def splines(self) -> list[Spline]:
+        columns = {name: (k, self.schema.columns[name]) for k, name in enumerate(self.columns)}
+        return [Spline(axes, columns) for axes in self.additive.splines] if self.additive else []

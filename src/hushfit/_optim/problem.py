@@ -34,6 +34,7 @@ class Design:
     means: Floats | None = None  # rough, and zero at the intercept; None if not learned
     groups: tuple[slice, ...] = ()  # runs of indicators, of which a row sets one at most
     sparse: bool = False
+    variances: Floats | None = None  # rough, of numbers that are not standardised alike
 
     @property
     def dimension(self) -> int:

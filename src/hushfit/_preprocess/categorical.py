@@ -22,6 +22,7 @@ from hushfit.exceptions import InputError
 _MOST_TRUTHS = 0.8  # of a column's cells are yes or no, for it to be a boolean
 _MANY_WHOLE = 0.25  # of a column with decimal commas are whole numbers, if 1,3 may be a list
 _TRUTHS = [CellType.FALSE, CellType.TRUE], [CellType.LETTER_F, CellType.LETTER_T]
+_MANY_LEVELS, _MANY_UNNAMED = 20, 0.2  # named, and the share of rows with none
 _NUMBERS = [CellType.NUMBER, CellType.NUMBER_POINT, CellType.NUMBER_COMMA, CellType.NUMBER_EITHER]
 _DATES = [CellType.DATE, CellType.DATE_DAY_FIRST, CellType.DATE_MONTH_FIRST, CellType.DATE_EITHER]
 
@@ -206,11 +207,15 @@ def _day_first(allocator: BudgetAllocator, index: int, forms: Floats, noise_std:
 
 
 def learn_levels(
-    allocator: BudgetAllocator, shares: Mapping[int, LevelShares], uncounted: Sequence[int]
+    allocator: BudgetAllocator,
+    shares: Mapping[int, LevelShares],
+    uncounted: Sequence[int],
+    more: AllocationRule | None = None,
 ) -> None:
     """Count the columns that `learn_types` did not, and then look once for rarer levels.
 
-    Cells whose level is known are left out of that release, which lowers its threshold.
+    Cells whose level is known are left out of that release, which lowers its threshold. With
+    `more`, a column that has many levels and many rows without one gets a further look.
     """
     if not allocator.can_name_values:
         return
@@ -221,6 +226,13 @@ def learn_levels(
     least *= least > TUNING.least_unnamed_share
     unfinished = {index: found for index, found in shares.items() if found.unexplained >= least}
     _look_for_levels(allocator, unfinished, TUNING.levels)
+    if more is not None:
+        crowded = {
+            index: found
+            for index, found in unfinished.items()
+            if len(found.levels) >= _MANY_LEVELS and found.unexplained > _MANY_UNNAMED
+        }
+        _look_for_levels(allocator, crowded, more)
 
 
 def _look_for_levels(

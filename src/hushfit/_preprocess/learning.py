@@ -5,11 +5,12 @@ import math
 
 import numpy as np
 
-from hushfit._budgeting.allocator import BudgetAllocator
+from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
 from hushfit._preprocess import checks, numeric
 from hushfit._preprocess.categorical import LevelShares, learn_levels, learn_types
 from hushfit._preprocess.classes import count_classes, learn_classes
 from hushfit._preprocess.declared import lacks_levels, needs_survey
+from hushfit._preprocess.distribution import Distribution
 from hushfit._preprocess.scales import completed, completed_target
 from hushfit._preprocess.tuning import TUNING
 from hushfit._schema.columns import (
@@ -36,6 +37,7 @@ class Learned:
     class_shares: Floats | None
     # For each column whose mean is known, the share of rows that each of its indicators marks.
     indicator_shares: dict[int, list[float]]
+    distributions: dict[int, Distribution] = dataclasses.field(default_factory=dict)
 
     def feature_means(self, layout: Layout) -> Floats | None:
         means = np.zeros(layout.dimension)
@@ -48,8 +50,12 @@ class Learned:
         return means
 
 
-def learn_schema(allocator: BudgetAllocator, declared: list[Column | None]) -> Learned:
-    """The target goes first, since even a constant model needs it."""
+def learn_schema(
+    allocator: BudgetAllocator,
+    declared: list[Column | None],
+    more_levels: AllocationRule | None = None,
+) -> Learned:
+    """The target goes first, since even a constant model needs it. See `learn_levels` too."""
     columns = dict(enumerate(declared))
     width, rows = allocator.header.width, allocator.rows
     target, class_shares = None, None
@@ -57,6 +63,7 @@ def learn_schema(allocator: BudgetAllocator, declared: list[Column | None]) -> L
         target, class_shares, rows = _learn_target(allocator, width, columns.pop(width))
     shares: dict[int, list[float]] = {}
     coverage: dict[int, float] = {}
+    distributions: dict[int, Distribution] = {}
     if allocator.needed(TUNING.low_snr, 1) > TUNING.low_snr.max_share:
         described = {k: _without_learning(allocator, k, column) for k, column in columns.items()}
         if any(lacks_levels(c) or _is_unbounded(c) for c in columns.values()):
@@ -65,11 +72,13 @@ def learn_schema(allocator: BudgetAllocator, declared: list[Column | None]) -> L
                 "ones are left out; raise epsilon, or declare a schema"
             )
     else:
-        described = _learn_features(allocator, columns, shares, coverage)
+        described = _learn_features(
+            allocator, columns, shares, coverage, distributions, more_levels
+        )
     checks.warn_of_unused_columns(allocator, dict(sorted(described.items())), coverage)
     features = [with_codes_of(declared[k], described[k]) for k in range(width)]
     target = target and with_codes_of(declared[-1], target)
-    return Learned(features, target, rows, class_shares, shares)
+    return Learned(features, target, rows, class_shares, shares, distributions)
 
 
 def _is_unbounded(column: Column | None) -> bool:
@@ -109,6 +118,8 @@ def _learn_features(
     columns: dict[int, Column | None],
     shares: dict[int, list[float]],
     coverage: dict[int, float],
+    distributions: dict[int, Distribution],
+    more_levels: AllocationRule | None,
 ) -> dict[int, Column]:
     unclear = {
         k: column for k, column in columns.items() if needs_survey(allocator.header, k, column)
@@ -122,6 +133,8 @@ def _learn_features(
             numbers[index], estimate, sparse=allocator.header.sparse
         )
         if not (estimate.pooled or allocator.header.sparse):
+            if estimate.distribution:
+                distributions[index] = estimate.distribution
             empty = estimate.empty
             shares[index] = [min(max(empty.value / allocator.rows, 0.01), 0.99)] * bool(
                 column.missing
@@ -130,7 +143,7 @@ def _learn_features(
             checks.warn_of_outliers(allocator, index, estimate, column)
 
     found = {k: types.levels.get(k, LevelShares()) for k, c in described.items() if lacks_levels(c)}
-    learn_levels(allocator, found, [k for k in found if k not in types.levels])
+    learn_levels(allocator, found, [k for k in found if k not in types.levels], more_levels)
     for index, seen in found.items():
         missing = getattr(described[index], "missing", None)
         missing = bool(seen.empty > 0) if missing is None else missing

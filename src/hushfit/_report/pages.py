@@ -31,7 +31,15 @@ def model_html(model: Model) -> str:
     }
     shown = _coefficients(model)._replace(title=f"{_title(model)}, on {model.size_in_words()}")
     notes = [*(f"Warning: {text}" for text in model.warnings or ()), model.receipt.sentence()]
-    return notebook_html(notes=notes, shown=shown, folded=folded)
+    return f"{_shapes(model)}" + notebook_html(notes=notes, shown=shown, folded=folded)
+
+
+def _shapes(model: Model) -> str:
+    if not model.additive:
+        return ""
+    from hushfit._report.shapes import shapes_html
+
+    return shapes_html(model)
 
 
 def page_html(model: Model) -> str:
@@ -48,7 +56,8 @@ def page_html(model: Model) -> str:
             spending=spending(receipt.stages, receipt.epsilon, receipt.neighbors),
             releases=release_listing(receipt.releases),
             schema=schema_listing(model)._replace(title=""),
-            forests=forests(model),
+            shapes=_shapes(model),
+            forests=[] if model.additive else forests(model),
             most_marks=MOST_MARKS,
             coefficients=_coefficients(model),
             note=" ".join(summary_of(model)._notes()) if model.uncertainty else "",

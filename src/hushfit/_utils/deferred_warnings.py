@@ -18,6 +18,7 @@ _POSTPONED: contextvars.ContextVar[list[Warning] | None] = contextvars.ContextVa
 _RECORDED: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar(
     "recorded", default=None
 )
+_DISCARDED = contextvars.ContextVar("discarded", default=False)
 
 
 @contextlib.contextmanager
@@ -75,11 +76,23 @@ def recording_warnings() -> Iterator[None]:
         _RECORDED.reset(token)
 
 
+@contextlib.contextmanager
+def discarding_warnings() -> Iterator[None]:
+    """For a pilot fit, whose faults are not those of the result."""
+    token = _DISCARDED.set(True)
+    try:
+        yield
+    finally:
+        _DISCARDED.reset(token)
+
+
 def recorded_warnings() -> tuple[str, ...]:
     return tuple(_RECORDED.get() or ())
 
 
 def warn(message: str) -> None:
+    if _DISCARDED.get():
+        return
     if (recorded := _RECORDED.get()) is not None:
         recorded.append(message)
     with error_postponed():

@@ -174,7 +174,7 @@ def _as_saved(model: Model, dialect: Dialect) -> Model:
 def _layout(model: Model, sparse: bool) -> Layout:
     """With an intercept, whether or not the model has one."""
     described = [(k, name, model.schema.columns[name]) for k, name in enumerate(model.columns)]
-    layout = Layout.of(described, intercept=True, sparse=sparse)
+    layout = Layout.of(described, intercept=True, sparse=sparse).extended(*model.splines())
     if sparse and (layout.flagged or any(scale.mean for scale in layout.scales)):
         raise InputError("this model was fitted on a dense table; evaluate it on one too")
     if model.parameters.get("fit_intercept") is not False:

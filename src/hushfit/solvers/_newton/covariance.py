@@ -25,6 +25,7 @@ def initial_whitening(design: Design, allocator: BudgetAllocator) -> Whitening:
     ones = len(design.groups) + (design.intercept is not None)
     squares = np.ones(design.dimension)
     squares[numeric] = max(design.typical_norm**2 - ones, 0.01) / max(1, numeric.sum())
+    squares = squares if design.variances is None else design.variances.copy()
     means = design.means if design.means is not None else _means(design, numeric, allocator)
     centre = means * (design.intercept is not None)
     if design.sparse:
@@ -53,13 +54,13 @@ def least_variances(design: Design, noise_std: float) -> Floats:
     The variance of a spiked column lies in a few rows, which a Hessian clips. Whitening would then
     scale the column up, so that the next Hessian clips them more, and so on.
     """
-    if design.means is None or design.sparse:
+    if (design.means is None and design.variances is None) or design.sparse:
         return np.zeros(design.dimension)
     largest = design.steps * LARGEST_CELL
     least = np.minimum(TUNING.spike_rows * noise_std * largest**2, TUNING.least_variance)
     for group in design.groups:
         least[group] = 0.0
-    return least * design.penalised
+    return least * design.penalised * (1.0 if design.variances is None else design.variances)
 
 
 def updated_whitening(

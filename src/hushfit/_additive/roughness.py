@@ -1,0 +1,100 @@
+"""The roughness prior, and how much of it each term gets. All of it is post-processing.
+
+A term is a Gaussian process. Its principal components are uncorrelated over the rows, and the
+rougher ones have less prior variance, so noise decides how many of them are fitted.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+from scipy.special import softmax
+
+from hushfit._additive.knots import Sample
+from hushfit._additive.tuning import TUNING
+from hushfit._schema.splines import Axis, Groups, Knots, Period
+from hushfit._utils.arrays import Floats
+
+
+class Components(NamedTuple):
+    """Each row of `values` is a function of variance one, at the points of the axes."""
+
+    axes: tuple[Axis, ...]
+    values: Floats
+    variances: Floats  # in the prior, as shares of the whole term's
+    shares: Floats  # of the rows, at each point
+
+    def times(self, other: "Components") -> "Components":
+        products = (np.kron(*pair).astype(float) for pair in zip(self[1:], other[1:], strict=True))
+        return Components(self.axes + other.axes, *products)
+
+
+@dataclasses.dataclass(frozen=True)
+class Process:
+    """`gram` has the mean products of an axis's features. `covariance` is up to a constant."""
+
+    axis: Axis
+    gram: Floats
+    covariance: Floats
+
+    @classmethod
+    def on_knots(cls, axis: Knots, sample: Sample) -> "Process":
+        """Distance is in ranks, so a long tail is short and a spike may differ from its sides."""
+        knots = np.array(axis.knots)
+        hats = np.array([np.interp(sample.points, knots, unit) for unit in np.eye(len(knots))])
+        ranks = sample.ranks(knots, 0.3)
+        distances = np.abs(ranks - ranks[:, np.newaxis])
+        return cls(axis, (hats * sample.shares) @ hats.T, -(distances**TUNING.smoothness))
+
+    @classmethod
+    def on_period(cls, axis: Period, shares: Floats) -> "Process":
+        turns = np.arange(len(shares)) / len(shares)
+        chords = np.abs(np.sin(np.pi * (turns - turns[:, np.newaxis])))
+        return cls(axis, np.diag(shares), -chords)
+
+    @classmethod
+    def on_groups(cls, axis: Groups, shares: Floats, effects: Floats) -> "Process":
+        """Levels whose main `effects` are alike are likely to interact alike."""
+        centred = effects - shares @ effects
+        unit = centred / np.sqrt(shares @ centred**2 + 1e-300)
+        return cls(axis, np.diag(shares), np.eye(len(shares)) + np.outer(unit, unit) / 2)
+
+    def components(self, *, beside_line: bool = False) -> Components:
+        """Uncorrelated with a constant and, if the model has that already, with a line."""
+        size = len(self.gram)
+        root = np.linalg.cholesky(self.gram + 1e-9 * np.eye(size))
+        fixed = np.ones((size, 1))
+        if beside_line and isinstance(self.axis, Knots):
+            knots = np.array(self.axis.knots)
+            fixed = np.column_stack([fixed, (knots - knots[0]) / (knots[-1] - knots[0])])
+        basis = np.linalg.qr(root.T @ fixed, mode="complete")[0]
+        covariance = basis.T @ root.T @ self.covariance @ root @ basis
+        rest = slice(fixed.shape[1], None)
+        variances, vectors = np.linalg.eigh(covariance[rest, rest])
+        values = scipy.linalg.solve_triangular(root.T, basis[:, rest] @ vectors).T
+        variances = variances / max(np.trace(covariance[1:, 1:]), 1e-300)
+        kept = np.flatnonzero(variances > 1e-4)[::-1]
+        return Components((self.axis,), values[kept], variances[kept], self.gram.sum(axis=1))
+
+
+def expected_signals(
+    estimates: Floats, error: float, variances: Floats, prior: tuple[float, float]
+) -> Floats:
+    """Empirical Bayes: the prior variance of each component of a term, from rough estimates.
+
+    They have a row for each margin, a column for each of the first components, and the variance
+    `error`. The components' variances are in the given proportions, times a log-normal factor whose
+    median and log's deviation are the `prior`.
+    """
+    median, deviation = prior
+    steps = np.linspace(-4, 6, 41)
+    logs = np.log(median) + deviation * steps
+    totals = np.exp(logs)[:, np.newaxis] * variances[: estimates.shape[1]] + error
+    squares = np.mean(estimates**2, axis=0)
+    fit = -len(estimates) * (np.log(totals) + squares / totals).sum(axis=1) / 2
+    signals = np.exp(softmax(fit - steps**2 / 2) @ logs) * variances
+    # Halfway to each component's own posterior second moment.
+    seen = signals[: len(squares)]
+    kept = seen / (seen + error)
+    return np.append((seen + kept**2 * squares + kept * error) / 2, signals[len(squares) :])

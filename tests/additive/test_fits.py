@@ -1,0 +1,128 @@
+"""Additive models find what no line can, and are linear when noise is high."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from additive.tables import NEW, X, Y, fitted, regressor, truth
+from scipy.special import expit, softmax
+
+import hushfit as hf
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::hushfit.DataWarning")
+
+
+def unexplained(found, expected):
+    return np.var(found - expected) / np.var(expected)
+
+
+def test_a_curve_a_spike_a_date_effect_and_an_interaction_are_found():
+    model = fitted()
+    assert unexplained(model.predict(NEW), truth(NEW)) < 0.1
+    assert {"dose & town", "town & dose"} & set(model.term_names_)
+    hours = model.shape("hour(time)")["effect"]
+    assert hours[1:5].mean() - hours[8:22].mean() == pytest.approx(1, abs=0.2)
+    assert 0 in model.shape("gain")["point"]
+    assert all(knot == round(knot) for knot in model.shape("age")["point"][1:-1])
+
+
+def test_a_curve_is_flat_outside_the_data():
+    rows = pd.concat([NEW[:1]] * 4).assign(age=[95, 110, 1e3, 1e300], gain=[0, -1, -500, -1e9])
+    predicted = fitted().predict(rows)
+    assert np.ptp(predicted) < 1e-9
+    assert predicted[0] == pytest.approx(truth(rows.assign(age=79))[0], abs=0.7)
+
+
+def test_high_noise_gives_the_linear_model():
+    options = {"epsilon": 0.1, "random_state": 3}
+    additive, linear = (
+        kind(**options).fit(X[:3000], Y[:3000])
+        for kind in (hf.AdditiveRegressor, hf.LinearRegression)
+    )
+    np.testing.assert_array_equal(additive.coef_, linear.coef_)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_classifier_finds_the_probabilities(classes):
+    def utilities(rows):
+        return np.column_stack([0 * rows.age, 2 * np.cos(rows.age / 10), rows.dose**2 - 1])
+
+    columns, gumbel = ["age", "dose"], np.random.default_rng(0).gumbel(size=(len(X), classes))
+    y = np.argmax(utilities(X)[:, :classes] + gumbel, axis=1)
+    model = hf.AdditiveClassifier(random_state=0).fit(X[columns], y)
+    expected = softmax(utilities(NEW)[:, :classes], axis=1)
+    assert np.abs(model.predict_proba(NEW) - expected).mean() < 0.04
+    total = model.predict_terms(NEW).sum(axis=1) + model.baseline_
+    np.testing.assert_allclose(total, model.decision_function(NEW), atol=1e-9)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_a_log_link_finds_the_mean(loss):
+    y = np.random.default_rng(0).poisson(3 * np.exp(np.cos(X.age / 10)))
+    model = regressor(loss=loss).fit(X[["age"]], y)
+    assert np.abs(np.log(model.predict(NEW) / 3) - np.cos(NEW.age / 10)).mean() < 0.1
+    assert model.score(X, y) > 0.4
+
+
+def test_nights_at_weekends_are_found_in_one_date():
+    def chances(rows):
+        return expit(3.0 * ((rows.time.dt.hour < 8) & (rows.time.dt.day_of_week > 4)) - 1)
+
+    y = np.random.default_rng(0).random(len(X)) < chances(X)
+    model = hf.AdditiveClassifier(classes=[False, True], random_state=0).fit(X[["time"]], y)
+    assert unexplained(model.predict_proba(NEW)[:, 1], chances(NEW)) < 0.4
+
+
+def test_a_column_of_many_levels_has_more_of_them_named():
+    rng = np.random.default_rng(0)
+    sizes, effects = 1 / np.arange(20, 520), rng.normal(size=500)
+    codes = rng.choice(500, 20_000, p=sizes / sizes.sum())
+    shops, y = pd.DataFrame({"shop": [f"s{code}" for code in codes]}), effects[codes]
+    additive = regressor().fit(shops, y)
+    linear = hf.LinearRegression(random_state=0).fit(shops, y)
+    assert len(additive.coef_) > 1.5 * len(linear.coef_)
+    assert additive.score(shops, y) > linear.score(shops, y) + 0.05
+
+
+@pytest.mark.parametrize("epsilon", [0.05, 1])
+def test_a_monotone_column_moves_every_prediction_one_way(epsilon):
+    columns = ["age", "dose", "town"]
+    model = regressor(epsilon=epsilon, monotone={"age": 1, 1: -1}).fit(X[columns], Y)
+    for town in ("Bern", "Chur"):
+        rows = NEW[:200].assign(age=40, dose=0.0, town=town)
+        assert np.diff(model.predict(rows.assign(age=np.linspace(0, 120, 200)))).min() > -1e-12
+        assert np.diff(model.predict(rows.assign(dose=np.linspace(-9, 9, 200)))).max() < 1e-12
+    if epsilon == 1:
+        assert np.ptp(model.shape("age")["effect"]) > 0.5
+
+
+def test_a_constraint_that_cannot_hold_is_warned_of():
+    with pytest.warns(hf.DataWarning, match="'town' was not read as numbers"):
+        regressor(monotone={"town": 1}).fit(X[["town"]], Y)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (regressor(loss="huber"), "loss must be"),
+        (regressor(loss="tweedie", power=3), "power"),
+        (regressor(solver="noisy_sgd"), "cannot fit an additive"),
+        (regressor(monotone=[1]), "must be a dict"),
+        (regressor(monotone={"height": 1}), "no input column"),
+        (regressor(monotone={"age": 2}), "1 or -1"),
+        (regressor(monotone={"town": 1}, schema=hf.Schema({"town": hf.Categorical()})), "categ"),
+        (hf.AdditiveClassifier(monotone={"age": 1}, classes=[0, 1, 2]), "two classes"),
+    ],
+)
+def test_a_wrong_argument_is_refused_before_the_charge(model, message, tmp_path):
+    ledger = hf.Ledger(tmp_path / "ledger.db", epsilon=2, delta=1e-5)
+    with pytest.raises(hf.InputError, match=message):
+        model.set_params(ledger=ledger).fit(X, Y)
+    assert not ledger.entries()
+
+
+def test_a_tail_of_many_thin_intervals_keeps_its_shape():
+    rng = np.random.default_rng(0)
+    x = (rng.random(20_000) < 0.06) * rng.uniform(100, 200, 20_000)
+    y = np.where(x > 150, 1.0, -1.0) * (x > 0) + 0.3 * rng.normal(size=len(x))
+    low, high = regressor().fit(x[:, np.newaxis], y).predict([[120], [180]])
+    assert high - low > 1.2

@@ -1,0 +1,98 @@
+"""Whole additive fits are replayed on neighbouring tables, and their own query is bounded."""
+
+import numpy as np
+import pytest
+from additive.tables import X, Y, fitted, regressor
+from audit.neighbours import LABELS, assert_replays, extreme_pair, frame, target_for
+from core.encoded_rows import CELLS, WEIGHTS, block_of, metrics, powers_of_ten
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import hushfit as hf
+from hushfit._core.filters import GaussianFilter
+from hushfit._core.queries import Point, Preconditioner
+from hushfit._core.queries.interactions import ProductGradient
+from hushfit._receipt.verify import verify
+from hushfit.losses import Multinomial, Squared
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::hushfit.DataWarning")
+
+
+@settings(max_examples=25)
+@given(st.data(), metrics(4, full=True), powers_of_ten(-6, 6), WEIGHTS, st.booleans())
+def test_a_row_moves_the_products_by_its_weight_at_most(data, metric, clip, weight, multinomial):
+    loss = Multinomial(3) if multinomial else Squared()
+    point = Point(loss, data.draw(arrays(float, (loss.outputs, 4), elements=st.floats(-9, 9))))
+    target = data.draw(st.sampled_from([0, 2] if multinomial else [0, -1e100, 1e100, 3]))
+    row = block_of([data.draw(arrays(np.int16, 4, elements=CELLS))], 2, [target], [weight])
+    query = ProductGradient(point, metric, clip)
+    with np.errstate(all="ignore"):
+        assert np.linalg.norm(query.partial(row)) <= weight * query.bound
+
+
+def test_unclipped_products_are_the_gradient_of_the_products():
+    rng = np.random.default_rng(0)
+    cells, y = rng.integers(-999, 999, (500, 3)), rng.normal(size=500)
+    metric = Preconditioner(np.eye(3), np.full(3, 1e-3))
+    query = ProductGradient(Point(Squared(), np.zeros((1, 3))), metric, 12.0)
+    expected = (-y * cells.T @ cells / 1e6)[np.triu_indices(3, 1)]
+    assert query.decode(query.partial(block_of(cells, 2, y)))[0] == pytest.approx(expected, abs=0.1)
+
+
+def test_a_limit_on_a_filter_hides_budget_for_a_while():
+    stage = GaussianFilter(1.0, 1e-6, "add_remove")
+    with stage.limited_to(0.25):
+        assert stage.left == pytest.approx(0.25)
+    assert stage.left == 1
+
+
+def test_the_receipt_covers_every_step_and_uses_the_budget():
+    receipt = fitted().receipt_
+    purposes = {line.purpose for line in receipt.releases}
+    assert {"knots", "scores of curves", "scores of interactions"} <= purposes
+    assert not verify(receipt).faults
+    assert verify(receipt).epsilon == pytest.approx(1, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("model", "relation"),
+    [(hf.AdditiveRegressor(), "add_remove"), (hf.AdditiveClassifier(classes=LABELS), "replace")],
+)
+def test_a_fit_replays_on_an_extreme_neighbour(model, relation):
+    model.set_params(epsilon=3000, neighbors=relation, random_state=0)
+
+    def fit(rows):
+        return model.fit(frame(rows, ("size", "colour", "day")), target_for(model, rows))
+
+    assert assert_replays(fit, extreme_pair(relation).tables()).error is None
+    assert "scores of interactions" in {line.purpose for line in model.receipt_.releases}
+
+
+@pytest.mark.parametrize("delta", [1e-6, 0])
+def test_a_fit_replays_without_a_person_of_many_heavy_rows(delta):
+    rows = X[["age", "dose"]][:400].assign(y=Y[:400], who=np.arange(400) // 2, weight=1.5)
+    heavy = rows.copy()
+    heavy.loc[360:, ["age", "y", "who", "weight"]] = 79, 1e9, -1, 1e9
+    model = regressor(epsilon=5000, delta=delta, max_weight=2)
+
+    def fit(table):
+        return model.fit(table, "y", sample_weight="weight", groups="who")
+
+    assert assert_replays(fit, (rows[:360], heavy), redraws=64).error is None
+    assert model.receipt_.unit == "person"
+    assert "scores of interactions" in {line.purpose for line in model.receipt_.releases}
+
+
+@pytest.mark.long
+def test_the_order_of_rows_does_not_change_a_seeded_model():
+    assert regressor().fit(X[::-1], Y[::-1])._model == fitted()._model
+
+
+@pytest.mark.parametrize("rows", [0, 1, 30])
+def test_a_few_extreme_rows_give_a_finite_model(rows, tmp_path):
+    odd = [-1e308, np.inf, np.nan, 1e-320, 1e308, 0.0]
+    cells = [np.resize(odd, 30), 1e-300 * Y[:30], 1e300 * Y[:30], 1e15 + X.age[:30], X.age[:30]]
+    table = np.column_stack(cells)
+    regressor(epsilon=1e7).fit(table[:rows], Y[:rows]).save(tmp_path / "model.json")
+    assert np.isfinite(hf.load(tmp_path / "model.json").predict(table)).all()
