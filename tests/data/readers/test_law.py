@@ -406,6 +406,14 @@ def test_identifiers_that_differ_in_a_lone_surrogate_are_different_people(tmp_pa
     assert len(np.unique(identities(len(table.header.names), cells, 0), axis=0)) == 3
 
 
+def test_partitions_that_differ_in_a_byte_that_is_not_utf8_are_different_people(tmp_path):
+    people = [b"Jos\xe9", b"Jos\xe8", "Jos\ufffd".encode()]
+    pq.write_to_dataset(pa.table({"x": [1] * 3, "y": [1] * 3, "g": people}), tmp_path, ["g"])
+    table = training_table(tmp_path, "y", ["g"])
+    keys = [identities(len(table.header.names), cells, 0) for cells in table.open()]
+    assert len(np.unique(np.concatenate(keys), axis=0)) == 3
+
+
 def test_the_first_row_does_not_complete_the_signature_of_a_format(saved, rows_of):
     assert rows_of(saved("X\n\0\0\0\3\n1\n"))[-1] == ["1"]
 

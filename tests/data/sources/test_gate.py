@@ -204,6 +204,22 @@ def test_the_number_of_warnings_does_not_count_a_dask_arrays_rows(rows):
     assert len(caught) == 1
 
 
+@pytest.mark.parametrize("hashed", [None, lambda _: 0], ids=["unhashable", "hashable"])
+def test_a_subclass_of_text_is_read_by_its_characters(hashed):
+    class Caseless(str):
+        __hash__ = hashed
+
+        def __eq__(self, other):
+            return self.lower() == other.lower()
+
+        def __str__(self):
+            return self
+
+    assert read(training_table([[Caseless("A")], [Caseless("a")]]), 0) == read(
+        training_table([["A"], ["a"]]), 0
+    )
+
+
 def test_the_refusal_of_a_nested_type_lists_no_level():
     column = pl.Series("x", [["secret"]], pl.List(pl.Enum(["secret"])))
     with pytest.raises(InputError, match="has type List;"):

@@ -31,7 +31,9 @@ def decode_marked(raw: bytes) -> str:
 
 def valid_word(text: str) -> str:
     """With lone surrogates, which Arrow refuses, written as escapes."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    if type(text) is str and text.isascii():  # a subclass may hash and compare in its own way
+        return text
+    return text.encode(errors="backslashreplace").decode()
 
 
 def whole_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:

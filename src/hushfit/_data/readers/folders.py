@@ -61,6 +61,8 @@ def partition_cells(file: Path, folder: Path) -> dict[str, str | None]:
     names = file.relative_to(folder).parts[:-1]
     pairs = (valid_word(name).split("=", 1) for name in names if "=" in name)
     return {
-        unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        unquote(key): None
+        if value == "__HIVE_DEFAULT_PARTITION__"
+        else unquote(value, errors="backslashreplace")  # or distinct people could read alike
         for key, value in pairs
     }
