@@ -120,8 +120,9 @@ def test_quantising():
     with np.errstate(invalid="ignore"):
         expected = np.rint((np.clip(NUMBERS, lower, upper) - mean) / reach * LARGEST_CELL)
     expected = np.where(np.isfinite(NUMBERS) & (reach > 0), expected, 0)
-    limits, dense = np.array([lower, upper, mean, reach]), np.empty(NUMBERS.shape, np.int16)
-    encoder._quantise_dense(NUMBERS, limits, dense)
+    limits = np.array([lower, upper, mean, np.ones(3), reach])
+    dense = np.empty(NUMBERS.shape, np.int16)
+    encoder._quantise_dense(NUMBERS, limits, dense, 0)
     np.testing.assert_array_equal(dense, expected)
     columns = np.tile(np.arange(3, dtype=np.int32), len(NUMBERS))
     entries = encoder._quantise_entries(NUMBERS.ravel(), columns, limits)

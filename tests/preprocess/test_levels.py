@@ -53,10 +53,10 @@ def test_the_level_list_of_a_dtype_plays_no_part():
 
 
 def test_identifiers_give_no_level():
-    table = frame(COLOURS).assign(id=[f"person-{k}" for k in range(ROWS)])
+    table = frame(COLOURS).assign(id=[f"patient-{k}" for k in range(ROWS)])
     model = hf.LinearRegression(epsilon=2, random_state=0).fit(table, Y)
     assert model.schema_.columns["id"].levels == ()
-    assert b"person" not in pickle.dumps(model)
+    assert b"patient" not in pickle.dumps(model)
 
 
 @pytest.mark.parametrize("neighbors", ["add_remove", "replace"])

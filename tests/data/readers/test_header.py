@@ -76,3 +76,10 @@ def test_without_a_header_the_name_alone_says_that_a_file_is_packed(saved, rows_
 def test_an_encoding_in_which_a_cell_can_reach_other_rows_is_refused(saved, encoding):
     with pytest.raises(InputError, match="convert the file to UTF-8"):
         saved("x,y\n", encoding=encoding)
+
+
+def test_a_json_line_with_two_byte_order_marks_reads_alike_in_any_place(saved, rows_of):
+    line = b"\xef\xbb\xbf" * 2 + b'{"y": 1, "name": "Jos\xe9"}\n'
+    first = rows_of(saved(line, "t.jsonl", column_names=("y",)))
+    later = rows_of(saved(b'{"y": 0}\n' + line, "t.jsonl", column_names=("y",)))
+    assert first == later[1:] == [["1"]]

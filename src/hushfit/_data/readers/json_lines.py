@@ -1,6 +1,5 @@
 """Stream JSON Lines. A record is one line; with no header, no key is public by itself."""
 
-import codecs
 import dataclasses
 import functools
 import itertools
@@ -33,6 +32,9 @@ from hushfit.exceptions import InputError
 # Neither opening can be a one-line object's, whatever values it holds.
 _OPENS_A_DOCUMENT = re.compile(rb'\s*(\[\s*\{|\{[\r\n]+[ \t]+")')
 _TWO_RECORDS = re.compile(rb"\}[ \t]*[\r\n]\s*\{[^\r\n]*\}")  # no document holds this
+
+# All of them, or a line would read differently when first, where the source drops one.
+_MARKS = re.compile(rb"\A(?:\xef\xbb\xbf)+")
 
 
 class JsonLinesTable(TableFile):
@@ -104,7 +106,7 @@ class JsonLinesTable(TableFile):
         row = 0
         for line in self._lines():
             too_long = len(line) > MAX_RECORD_BYTES
-            spelled = "" if too_long else decode_marked(line.removeprefix(codecs.BOM_UTF8))
+            spelled = "" if too_long else decode_marked(_MARKS.sub(b"", line))
             text = spelled.strip(PADDING)
             if not too_long and (not text or text.startswith(("#", "//", "```"))):
                 if self._every_record:
