@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from typed_columns import COLUMNS, OBJECTS, table_of
 
 from hushfit._core.queries.contributions import bounded
+from hushfit._data.sources import column_names
 from hushfit._data.sources.memory import matching_table, training_table
 from hushfit._data.table.identifiers import identities
 from hushfit._data.table.missing_codes import without_codes
@@ -218,6 +219,12 @@ def test_a_subclass_of_text_is_read_by_its_characters(hashed):
     assert read(training_table([[Caseless("A")], [Caseless("a")]]), 0) == read(
         training_table([["A"], ["a"]]), 0
     )
+
+
+@pytest.mark.parametrize("cell", [1.5, "text"])
+def test_the_label_of_a_row_does_not_change_the_names_of_the_columns(cell):
+    frame = pd.DataFrame({"dtype": [cell], "id": [7]}, index=["names"])
+    assert column_names(frame) == ["dtype", "id"]
 
 
 def test_the_refusal_of_a_nested_type_lists_no_level():

@@ -9,6 +9,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
@@ -51,7 +52,10 @@ def column_names(X: Any) -> list[object]:
     """Of a frame in memory or in Dask."""
     if isinstance(X, pa.Table | pa.RecordBatch):
         return list(X.schema.names)
-    return list(getattr(getattr(X, "dtype", None), "names", None) or getattr(X, "columns", ()))
+    # In pandas, X.dtype may be a column, whose attributes are the labels of its rows.
+    if isinstance(dtype := getattr(X, "dtype", None), np.dtype):
+        return list(dtype.names or ())
+    return list(getattr(X, "columns", ()))
 
 
 def matching_table(
