@@ -89,31 +89,33 @@ class BudgetAllocator:
         needed = self.needed(AllocationRule(target_noise, max_share), 1)
         return min(max_share, max(1e-4, math.sqrt(needed * min(4 * needed, max_share))))
 
-    def needed(self, rule: AllocationRule, votes: float) -> float:
-        """The share that meets the rule's target, if a row adds one to each of `votes` counts."""
-        share = self._filter.share_for(rule.target_noise * self.rows, votes)
+    def needed(self, rule: AllocationRule, contributions: float) -> float:
+        """The share that meets the rule's target, if a row adds one to each of so many counts."""
+        share = self._filter.share_for(rule.target_noise * self.rows, contributions)
         return self._caution * share / self._whole
 
-    def share(self, rule: AllocationRule, votes: float) -> float:
+    def share(self, rule: AllocationRule, contributions: float) -> float:
         # A stage that serves these releases alone is there to be used up.
         most = rule.max_share * (1.5 if self._max_share == 1 else 1)
-        wanted = most * min(1.0, self.needed(rule, votes) / most) ** rule.exponent
+        wanted = most * min(1.0, self.needed(rule, contributions) / most) ** rule.exponent
         return min(max(wanted, 1e-6), 0.6 * (self.left - (1 - self._max_share)))
 
-    def noise_std(self, rule: AllocationRule, votes: float) -> float:
+    def noise_std(self, rule: AllocationRule, contributions: float) -> float:
         """The noise that `ask` would add to each count. Nothing is released."""
-        ratio = self._filter.share_for(1.0, votes) / (self.share(rule, votes) * self._whole)
+        ratio = self._filter.share_for(1.0, contributions) / (
+            self.share(rule, contributions) * self._whole
+        )
         return ratio if self.is_pure else math.sqrt(ratio)
 
-    def ask(self, query: Query, rule: AllocationRule, votes: float, purpose: str) -> Noisy:
+    def ask(self, query: Query, rule: AllocationRule, contributions: float, purpose: str) -> Noisy:
         """As `release`, with the share that the rule gives."""
-        return self.release(query, self.share(rule, votes), purpose)
+        return self.release(query, self.share(rule, contributions), purpose)
 
     def discover(
-        self, query: OpenQuery, rule: AllocationRule, votes: float, purpose: str
+        self, query: OpenQuery, rule: AllocationRule, contributions: float, purpose: str
     ) -> SelectedValues:
         """As `ask`, and also names the frequent values, if there is delta to pay for that."""
-        noise = self.noise(self.share(rule, votes))
+        noise = self.noise(self.share(rule, contributions))
         if not (self.can_name_values and isinstance(noise, GaussianNoise)):
             counts = self._curator.release(query, noise, purpose)
             return SelectedValues(counts, [[] for _ in query.columns])

@@ -79,14 +79,14 @@ def _about_cells(
     )
     if column.kind == "numeric" and forms[CellType.NUMBER_EITHER] and unsettled:
         cell = column.examples[CellType.NUMBER_EITHER][1]
-        mend = "set --decimal point or --decimal comma"
-        yield "ambiguous_numbers", f"has numbers with two readings, such as {cell!r}; {mend}"
+        fix = "set --decimal point or --decimal comma"
+        yield "ambiguous_numbers", f"has numbers with two readings, such as {cell!r}; {fix}"
     unsettled = forms[CellType.DATE_DAY_FIRST] == forms[CellType.DATE_MONTH_FIRST]
     unsettled &= facts.table.day_first_hint is None
     if column.kind == "date" and forms[CellType.DATE_EITHER] and unsettled:
         cell = column.examples[CellType.DATE_EITHER][1]
-        mend = "set --date-order dmy or --date-order mdy"
-        yield "ambiguous_dates", f"has dates with two readings, such as {cell!r}; {mend}"
+        fix = "set --date-order dmy or --date-order mdy"
+        yield "ambiguous_dates", f"has dates with two readings, such as {cell!r}; {fix}"
 
 
 def _about_values(column: ColumnFacts, is_target: bool) -> Iterator[tuple[str, str]]:

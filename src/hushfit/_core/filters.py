@@ -85,8 +85,8 @@ class Filter(StageBudget):
     def noise(self, share: float) -> AdditiveNoise: ...
 
     @abstractmethod
-    def share_for(self, deviation: float, votes: float = 1) -> float:
-        """The share that gives this noise to counts in which a row casts that many votes."""
+    def share_for(self, deviation: float, contributions: float = 1) -> float:
+        """The share that gives this noise to a row that adds one to each of that many counts."""
 
     def _spend(self, share: float) -> None:
         if not self.spent + share <= _WHOLE:
@@ -121,8 +121,8 @@ class GaussianFilter(Filter):
     def noise(self, share: float) -> GaussianNoise:
         return GaussianNoise(self.mu * math.sqrt(share * _SHORT))
 
-    def share_for(self, deviation: float, votes: float = 1) -> float:
-        return self._kappa * votes / (deviation * self.mu) ** 2
+    def share_for(self, deviation: float, contributions: float = 1) -> float:
+        return self._kappa * contributions / (deviation * self.mu) ** 2
 
     def _cost(self, event: Event) -> tuple[float, float]:
         match event:
@@ -161,8 +161,8 @@ class PureFilter(Filter):
     def noise(self, share: float) -> LaplaceNoise:
         return LaplaceNoise(self.epsilon * share * _SHORT)
 
-    def share_for(self, deviation: float, votes: float = 1) -> float:
-        return math.sqrt(2) * self._kappa * votes / (deviation * self.epsilon)
+    def share_for(self, deviation: float, contributions: float = 1) -> float:
+        return math.sqrt(2) * self._kappa * contributions / (deviation * self.epsilon)
 
     def _cost(self, event: Event) -> float:
         match event:

@@ -181,19 +181,19 @@ class Ledger:
             return charged
         left = rounded_down(account.left())
         if left.epsilon == 0:
-            mend = "is used up, so make no further release from these rows"
+            fix = "is used up, so make no further release from these rows"
         elif self.budget.delta == 0 and entry.delta > 0:
-            mend = f"is pure (created with no delta); ask for delta 0 and at most {left.epsilon:g}"
+            fix = f"is pure (created with no delta); ask for delta 0 and at most {left.epsilon:g}"
         else:
-            mend = f"has {left} left; ask for less"
+            fix = f"has {left} left; ask for less"
             if account.gaussian_share() is not None:
-                mend = (
+                fix = (
                     f"has {left} left for a release of any kind, and may have more for a Gaussian "
                     "fit; ask for less ('hushfit ledger show' lists what fits)"
                 )
         raise BudgetExceeded(
             f"{Budget(entry.epsilon, entry.delta)} would exceed the budget, so nothing was "
-            f"charged: the ledger {self._path} {mend}"
+            f"charged: the ledger {self._path} {fix}"
         )
 
     def _naming_delta(self, mu: float, wanted: float) -> float:

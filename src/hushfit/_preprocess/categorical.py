@@ -220,7 +220,7 @@ def learn_levels(
     if not allocator.can_name_values:
         return
     _look_for_levels(allocator, {index: shares[index] for index in uncounted}, TUNING.types)
-    # A column that cannot hold another nameable level would only thin the votes of the others.
+    # A column that cannot hold another nameable level would only thin the counts of the others.
     # Under little noise that costs less than misjudging a column by its noisy shares.
     least = TUNING.unnamed_rows * allocator.noise_std(TUNING.levels, 1) / allocator.rows
     least *= least > TUNING.least_unnamed_share
@@ -242,7 +242,7 @@ def _look_for_levels(
         return
     unexplained = np.array([found.unexplained for found in shares.values()])
     crowd = min(len(shares), max(1.0, unexplained.sum()))
-    # Splitting one vote between a row's new values finds the most. Whole votes count them best.
+    # Splitting a row's count between its new values finds the most. Whole counts measure best.
     is_noisy = allocator.noise_std(rule, crowd) > TUNING.shared_vote_noise * allocator.rows
     query = NewLevels(
         list(shares),
@@ -254,8 +254,8 @@ def _look_for_levels(
     for found, named, empty, own in zip(
         shares.values(), selected.named, selected.bins.value, unexplained, strict=True
     ):
-        # The mean vote of a new value, in a row that has on average so many others.
-        vote = min(1.0, math.sqrt(query.crowd / (1 + unexplained.sum() - own)))
-        found.add(named, allocator.rows * vote)
+        # The mean contribution of a new value, in a row that has on average so many others.
+        contribution = min(1.0, math.sqrt(query.crowd / (1 + unexplained.sum() - own)))
+        found.add(named, allocator.rows * contribution)
         if empty > TUNING.evident * selected.bins.deviation:
-            found.empty += empty / (allocator.rows * vote)
+            found.empty += empty / (allocator.rows * contribution)

@@ -45,8 +45,8 @@ def declared_columns(header: Header, schema: Schema) -> list[Column | None]:
         index = exact.get(name, folded.get(normalize_name(name)))
         if index is None:
             near = difflib.get_close_matches(name, header.names[:1000], n=1)
-            mend = f"did you mean {near[0]!r}?" if near else "remove it from the schema"
-            raise InputError(f"the schema describes a column {name!r} that the table lacks; {mend}")
+            fix = f"did you mean {near[0]!r}?" if near else "remove it from the schema"
+            raise InputError(f"the schema describes a column {name!r} that the table lacks; {fix}")
         _refuse_remote_bound(name, column)
         columns[index] = column
     if header.has_target and schema.target is not None:

@@ -53,7 +53,7 @@ class PreprocessTuning:
     # Naming one takes about six. Where that is under this share, they are looked for everywhere.
     unnamed_rows: float = 8.0
     least_unnamed_share: float = 0.1
-    # Tuned: from this noise, a row's new levels share one vote.
+    # Tuned: from this noise, a row's new levels share one count.
     shared_vote_noise: float = 0.004
     # Tuned: the evidence that text holds numbers, dates or booleans, rather than words.
     type_evidence: float = 3.0

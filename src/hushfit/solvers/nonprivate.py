@@ -98,8 +98,8 @@ def stochastic_gradient_descent(
     weights, total, squares = task.start.flatten(), np.zeros(size), 0.0
     for first in range(0, steps, _STEPS_AT_ONCE):
         order = generator.integers(len(task.X), size=min(_STEPS_AT_ONCE, steps - first))
-        pace = step_size or 0.0, task.reach, squares, steps - task.averaged - first
-        squares = _walk(task.X, task.y, order, formula, rule, pace, weights, total)
+        step_rule = step_size or 0.0, task.reach, squares, steps - task.averaged - first
+        squares = _walk(task.X, task.y, order, formula, rule, step_rule, weights, total)
     return task.result(total)
 
 
@@ -110,11 +110,11 @@ def _walk(
     order: Integers,
     formula: tuple[int, float, int],
     rule: tuple[int, Floats, float, float, Floats],
-    pace: tuple[float, float, float, int],
+    step_rule: tuple[float, float, float, int],
     weights: Floats,
     total: Floats,
 ) -> float:
-    (code, parameter, margins), (step_size, reach, squares, skipped) = formula, pace
+    (code, parameter, margins), (step_size, reach, squares, skipped) = formula, step_rule
     slopes, gradient = np.empty(margins), np.empty(weights.size)
     for step, row in enumerate(order):
         row_gradient(code, parameter, weights, X[row], y[row], slopes, gradient)

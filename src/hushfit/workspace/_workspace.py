@@ -250,7 +250,7 @@ class Workspace:
             self._update(query, level)
 
     def _update(self, query: TableLookup, level: float) -> None:
-        """Count the problem's points, if they are few enough for that to mend the error, since it
+        """Count the problem's points, if they are few enough for that to fix the error, since it
         teaches far more. Otherwise measure the error itself.
         """
         noise, counts = self._plan.measuring, MarginalCounts(query.kept, len(query.vectors))

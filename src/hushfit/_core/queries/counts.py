@@ -81,7 +81,7 @@ class UnmatchedCells(Query):
     """For each column of numbers and then of categories: the empty cells, and those that lie
     outside the column's `bounds` or hold none of its levels.
 
-    Claim: a row casts one vote at most in each of k columns, so its L2 norm is sqrt(k) votes.
+    Claim: a row adds one at most in each of k columns, so its L2 norm is sqrt(k).
     """
 
     bounds: Mapping[ParseOptions, tuple[float, float]]
@@ -103,15 +103,17 @@ class UnmatchedCells(Query):
         return ONE * (self.size // 2)
 
     def partial(self, part: RawBatch) -> Integers:
-        votes, counts = fixed_point(part.weights), []
+        increments, counts = fixed_point(part.weights), []
         for reading, (lower, upper) in self.bounds.items():
             numbers = part.column(reading.column).numbers(reading).astype(np.float64)
             filled = np.isfinite(numbers)
             outside = filled & ((numbers < lower) | (numbers > upper))
-            counts.append([votes[~filled].sum(), votes[outside].sum()])
+            counts.append([increments[~filled].sum(), increments[outside].sum()])
         for column, levels in self.levels.items():
             positions = Matcher(levels).positions(part.column(column))
-            counts.append([votes[positions == EMPTY].sum(), votes[positions == OTHER].sum()])
+            counts.append(
+                [increments[positions == EMPTY].sum(), increments[positions == OTHER].sum()]
+            )
         return np.array(counts, np.int64)
 
 

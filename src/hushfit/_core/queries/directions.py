@@ -49,7 +49,7 @@ class Directions(Query):
     If `sizes` turn features into the user's units, each entry is a fixed multiple of the gradient
     of the distance in those units. A column of small numbers thus gets small noise.
 
-    Claim: a row's vector is scaled to a norm of one vote at most, then truncated toward zero.
+    Claim: a row's vector is scaled to a norm of one at most, then truncated toward zero.
     """
 
     point: Floats

@@ -169,7 +169,7 @@ class Sizes(Query):
     """A histogram, between the increasing `edges` and beyond each end, of the norms of the rows'
     images or, given a `point`, of their slopes.
 
-    Claim: a row casts one vote in one bin.
+    Claim: a row adds one to one bin.
     """
 
     point: Point | None

@@ -107,7 +107,7 @@ class _Grouped(Query):
 class GroupedCounts(_Grouped):
     """For each group: its size, and then a histogram for each of k columns.
 
-    Claim: a row casts one vote in each of k + 1 histograms, so its L2 norm is sqrt(k + 1) votes.
+    Claim: a row adds one to each of k + 1 histograms, so its L2 norm is sqrt(k + 1).
     """
 
     histograms: Sequence[LevelBins | NumberBins]
@@ -127,9 +127,11 @@ class GroupedCounts(_Grouped):
         return ONE * (1 + len(self.histograms))
 
     def partial(self, part: RawBatch) -> Integers:
-        groups, votes = self._groups_of(part), fixed_point(part.weights)
-        counts = [self._sums(groups * b.size + b.of(part), votes, b.size) for b in self.histograms]
-        return np.hstack([self._sums(groups, votes, 1), *counts])
+        groups, increments = self._groups_of(part), fixed_point(part.weights)
+        counts = [
+            self._sums(groups * b.size + b.of(part), increments, b.size) for b in self.histograms
+        ]
+        return np.hstack([self._sums(groups, increments, 1), *counts])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,7 +140,7 @@ class GroupedMoments(_Grouped):
 
     u is a clamped number's distance from the centre, in radii, and zero for a cell with no number.
     Claim: |u| <= 1, a row is clamped on one side at most, and each entry is rounded toward zero. So
-    in each column a row adds at most the first five `MOMENT_WEIGHTS`, in votes.
+    in each column a row adds at most the first five `MOMENT_WEIGHTS`.
     """
 
     clippings: Sequence[Clipping]
@@ -163,7 +165,7 @@ class GroupedMoments(_Grouped):
         return float(ONE * len(self.clippings) * MOMENT_WEIGHTS[:5].sum())
 
     def partial(self, part: RawBatch) -> Integers:
-        groups, votes = self._groups_of(part), fixed_point(part.weights)
+        groups, increments = self._groups_of(part), fixed_point(part.weights)
         sums = []
         for clipping in self.clippings:
             reading, centre, below, above = clipping
@@ -173,5 +175,5 @@ class GroupedMoments(_Grouped):
             square = u * u
             entries = u, square, square * u, square * square, distances < -below, distances > above
             for weight, entry in zip(MOMENT_WEIGHTS, entries, strict=True):
-                sums.append(self._sums(groups, np.trunc(votes * weight * entry), 1))
+                sums.append(self._sums(groups, np.trunc(increments * weight * entry), 1))
         return np.hstack(sums).reshape(self.groups, len(self.clippings), -1)

@@ -1,7 +1,7 @@
 """Histograms of raw numbers, from which their location and scale are learned.
 
-Claim: in each of k columns a row spreads at most one vote over non-negative bins, so its L2 norm
-is at most sqrt(k) votes and its L1 norm k. Pooled, all its cells share one vote in one histogram.
+Claim: in each of k columns a row spreads a count of at most one over non-negative bins, so its
+L2 norm is at most sqrt(k) and its L1 norm k. Pooled, its cells share that count in one histogram.
 Guarded by tests/core/test_sensitivity.py; the kernels' twins are in tests/core/test_kernels.py.
 """
 
@@ -27,7 +27,7 @@ _BITS_OF_ONE = 0x3FF0_0000_0000_0000
 
 
 @kernel
-def _count_magnitudes(bits: Integers, votes: Integers, pooled: bool, counts: Integers) -> None:
+def _count_magnitudes(bits: Integers, increments: Integers, pooled: bool, counts: Integers) -> None:
     for row in range(bits.shape[0]):
         for j in range(bits.shape[1]):
             size = bits[row, j] & 0x7FFF_FFFF_FFFF_FFFF
@@ -40,12 +40,17 @@ def _count_magnitudes(bits: Integers, votes: Integers, pooled: bool, counts: Int
                 index = ONE_BIN
             if size >= 0x7FF0_0000_0000_0000:
                 index = MISSING_BIN
-            counts[0 if pooled else j, index] += votes[row]
+            counts[0 if pooled else j, index] += increments[row]
 
 
 @kernel
 def _count_on_grid(
-    numbers: Floats, lower: Floats, upper: Floats, votes: Integers, pooled: bool, counts: Integers
+    numbers: Floats,
+    lower: Floats,
+    upper: Floats,
+    increments: Integers,
+    pooled: bool,
+    counts: Integers,
 ) -> None:
     intervals = counts.shape[1] - 2
     density = intervals / (upper - lower)
@@ -53,19 +58,19 @@ def _count_on_grid(
         for j in range(numbers.shape[1]):
             place = 0 if pooled else j
             if not math.isfinite(numbers[row, j]):
-                counts[place, MISSING_BIN] += votes[row]
+                counts[place, MISSING_BIN] += increments[row]
                 continue
             position = (numbers[row, j] - lower[place]) * density[place]
             position = min(position, intervals) if position > 0 else 0.0
             left = min(int(position), intervals - 1)
-            right_part = int((position - left) * votes[row])
-            counts[place, 1 + left] += votes[row] - right_part
+            right_part = int((position - left) * increments[row])
+            counts[place, 1 + left] += increments[row] - right_part
             counts[place, 2 + left] += right_part
 
 
 @kernel
 def _count_in_bins(
-    numbers: Floats, cuts: Floats, starts: Integers, votes: Integers, counts: Integers
+    numbers: Floats, cuts: Floats, starts: Integers, increments: Integers, counts: Integers
 ) -> None:
     """Histogram h has the slots from `starts[h]`. Slot k holds the numbers over `cuts[k]`."""
     for j in range(numbers.shape[1]):
@@ -77,7 +82,7 @@ def _count_in_bins(
                 half = left >> 1
                 slot += half * (value > cuts[slot + half])
                 left -= half
-            counts[slot if math.isfinite(value) else first] += votes[row]
+            counts[slot if math.isfinite(value) else first] += increments[row]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,17 +108,19 @@ class _Histogram(Query):
     def _empty_counts(self) -> Integers:
         return np.zeros((self._histograms, self.size // self._histograms), np.int64)
 
-    def _ballots(self, part: RawBatch) -> tuple[Floats, Integers]:
-        """A matrix of numbers, and the vote that each number in each of its rows casts."""
-        votes = fixed_point(part.weights)
+    def _weighted_numbers(self, part: RawBatch) -> tuple[Floats, Integers]:
+        """A matrix of numbers, and what each number in each of its rows adds to a count."""
+        increments = fixed_point(part.weights)
         # The target of a sparse matrix is a column of its own.
         if not part.sparse or self.readings[0].column >= part.matrix.shape[1]:
-            return part.numbers(self.readings), votes // (len(self.readings) // self._histograms)
+            return part.numbers(self.readings), increments // (
+                len(self.readings) // self._histograms
+            )
         if not self.pooled:
             raise AssertionError("the columns of a sparse matrix are counted together")
         entries = part.entries(self.readings)
         stored = np.diff(entries.indptr)
-        return entries.data.reshape(-1, 1), np.repeat(votes // np.maximum(stored, 1), stored)
+        return entries.data.reshape(-1, 1), np.repeat(increments // np.maximum(stored, 1), stored)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,9 +132,9 @@ class Magnitudes(_Histogram):
         return self._histograms * (FIRST_POWER_BIN + 2 * POWERS)
 
     def partial(self, part: RawBatch) -> Integers:
-        numbers, votes = self._ballots(part)
+        numbers, increments = self._weighted_numbers(part)
         counts = self._empty_counts()
-        _count_magnitudes(numbers.view(np.int64), votes, self.pooled, counts)
+        _count_magnitudes(numbers.view(np.int64), increments, self.pooled, counts)
         return counts
 
 
@@ -135,7 +142,7 @@ class Magnitudes(_Histogram):
 class GridCounts(_Histogram):
     """Bins: missing, then the `intervals + 1` points of an even grid from `lower` to `upper`.
 
-    A number is clamped to the grid and splits its vote between the two nearest points, in the
+    A number is clamped to the grid and splits its count between the two nearest points, in the
     proportion that keeps the mean exact.
     """
 
@@ -148,10 +155,10 @@ class GridCounts(_Histogram):
         return self._histograms * (self.intervals + 2)
 
     def partial(self, part: RawBatch) -> Integers:
-        numbers, votes = self._ballots(part)
+        numbers, increments = self._weighted_numbers(part)
         counts = self._empty_counts()
         lower, upper = np.array(self.lower, np.float64), np.array(self.upper, np.float64)
-        _count_on_grid(numbers, lower, upper, votes, self.pooled, counts)
+        _count_on_grid(numbers, lower, upper, increments, self.pooled, counts)
         return counts
 
 
@@ -179,8 +186,8 @@ class BinCounts(_Histogram):
         return int(self.starts[-1])
 
     def partial(self, part: RawBatch) -> Integers:
-        numbers, votes = self._ballots(part)
+        numbers, increments = self._weighted_numbers(part)
         counts = np.zeros(self.size, np.int64)
         cuts = np.concatenate([np.append([np.nan, -np.inf], cuts) for cuts in self.cuts])
-        _count_in_bins(numbers, cuts, self.starts, votes, counts)
+        _count_in_bins(numbers, cuts, self.starts, increments, counts)
         return counts

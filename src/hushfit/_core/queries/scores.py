@@ -231,7 +231,7 @@ class UnitSizes(Query):
     """A histogram, between the increasing `edges` and beyond each end, of the units' numbers of
     rows, their total weights, or the sizes of their scores in an equation.
 
-    Claim: a unit casts one vote in one bin.
+    Claim: a unit adds one to one bin.
     """
 
     of: Literal["rows", "weight"] | Equation
@@ -274,5 +274,5 @@ class CaseCounts(Query):
         return len(self.encoder.checks) + 3
 
     def partial(self, part: RawBatch) -> Integers:
-        votes = fixed_point(part.weights)
-        return np.bincount(self.encoder.outcomes(part), votes, self.size).astype(np.int64)
+        increments = fixed_point(part.weights)
+        return np.bincount(self.encoder.outcomes(part), increments, self.size).astype(np.int64)

@@ -162,7 +162,7 @@ class Tape:
             text = f"the exact value moves by {ratio:.6g} times its declared sensitivity"
             self._note("sensitivity", seen.line, text)
         if seen.brings_too_many_values(first, second):
-            text = "one unit brings more new values, or more votes, than the threshold allows"
+            text = "one unit brings more new values, or counts more, than the threshold allows"
             self._note("sensitivity", seen.line, text)
 
 

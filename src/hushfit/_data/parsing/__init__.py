@@ -163,7 +163,7 @@ def _judge(shapes: pa.Array) -> tuple[Array, Array, list[NumberShape], list[Date
 
 
 def _settle_numbers(parsed: Parsed, data: Array, offsets: Integers) -> None:
-    """Mend the forms that depend on the digits: a leading zero, and a code such as 12e456."""
+    """Correct the forms that depend on the digits: a leading zero, and a code such as 12e456."""
     forms, codes, shapes = parsed.forms, parsed._codes, parsed._number_shapes
 
     def cells_where(shape_flags: list[bool]) -> Flags:

@@ -70,9 +70,9 @@ def find_header(
         raise InputError(f"{path} has no header that hushfit can find. {_OTHERWISE}")
     cells, name = filled(first.cells) if first else [], expected.names[0]
     near = cells if _could_be_names(cells) and not matches(cells, [name]) else []
-    mend = advice(name, near)
-    mend += "" if mend.endswith("?") else "."
-    raise InputError(f"{path} has no header with the column {name!r}; {mend} {_OTHERWISE}")
+    fix = advice(name, near)
+    fix += "" if fix.endswith("?") else "."
+    raise InputError(f"{path} has no header with the column {name!r}; {fix} {_OTHERWISE}")
 
 
 def _first_as_header(line: Line, path: Path) -> Line:

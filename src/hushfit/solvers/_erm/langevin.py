@@ -46,10 +46,10 @@ def langevin(
     for _ in range(steps):
         gradient = curator.release(gradient_at(w), noise, "Langevin step").value.ravel() / rows
         moved = regulariser.prox(w - step * gradient, step)
-        pace = (moved - w) / step
+        velocity = (moved - w) / step
         # A step that undoes the last, by more than noise would, has met a steeper curve.
-        if -(pace @ before) > 0.7 * (before @ before) + 3 * scatter**2:
+        if -(velocity @ before) > 0.7 * (before @ before) + 3 * scatter**2:
             step *= _BRAKE
             moved = regulariser.prox(w - step * gradient, step)
-        w, before = moved, pace
+        w, before = moved, velocity
     return w.reshape(loss.shape)
