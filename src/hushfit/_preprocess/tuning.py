@@ -21,7 +21,8 @@ class PreprocessTuning:
 
     # Tuned: the budget of each release for the features.
     types: AllocationRule = AllocationRule(0.065, 0.1, 0.5)
-    levels: AllocationRule = AllocationRule(0.025, 0.16, 0.25)
+    # A level can be rare in any table, so this share falls slowly as the rows grow.
+    levels: AllocationRule = AllocationRule(0.025, 0.16, 0.15)
     magnitudes: AllocationRule = AllocationRule(0.11, 0.125, 0.27)
     magnitudes_again: AllocationRule = AllocationRule(0.001, 0.045, 0.2)
     bins: AllocationRule = AllocationRule(0.15, 0.05, 0.22)
