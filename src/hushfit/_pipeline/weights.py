@@ -9,7 +9,7 @@ import numpy as np
 from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
 from hushfit._budgeting.histograms import SURE
 from hushfit._core.queries.contributions import HeavyRows, bounded
-from hushfit._data.sources import Table, WeightColumn, column_names
+from hushfit._data.sources import Table, WeightColumn, column_names, without_rounded_identifiers
 from hushfit._schema.columns import Label
 from hushfit._schema.text import normalize_name
 from hushfit._utils import validation
@@ -37,6 +37,8 @@ def table_with_units(
 
     def with_units(table: Table) -> Table:
         weight = None if sample_weight is None else cap
+        if groups is not None and table.rounded and table.rounded[-len(extras)]:
+            table = without_rounded_identifiers(table)
         table = bounded(table, person=groups is not None, max_weight=weight)
         if (keys := table.unknown_keys) is not None:
             widened = keys.with_keys

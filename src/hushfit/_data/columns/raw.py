@@ -297,6 +297,8 @@ class ObjectColumn(TextColumn):
         self._numeric = {k: v for k, v in enumerate(values) if isinstance(v, int | float)}
         self.raw = pa.array([v if type(v) is bytes else None for v in values], pa.large_binary())
         self._add_times([value if type(value) is Timed else None for value in values])
+        truths = {k: float(v) for k, v in enumerate(values) if type(v) is bool}
+        self._numbers = _overwritten(self._numbers, truths, len(values))
 
     def _add_times(self, times: list[Timed | None]) -> None:
         texts = pa.array([time and time.text for time in times], pa.large_string())
@@ -306,11 +308,7 @@ class ObjectColumn(TextColumn):
 
         def with_days(ways: _Ways, form: CellType) -> _Ways:
             days = {index: time.days for index, time in timed.items() if time.form == form}
-            if not days:
-                return ways
-            both = np.full((2, len(times)), np.nan) if ways is None else np.array(ways)
-            both[:, list(days)] = list(days.values())
-            return both[0], both[1]
+            return _overwritten(ways, days, len(times))
 
         self._numbers = with_days(self._numbers, CellType.NUMBER)
         self._dates = with_days(self._dates, CellType.DATE)
@@ -328,6 +326,14 @@ class ObjectColumn(TextColumn):
         empty = column._forms == CellType.MISSING
         column._numeric = {k: value for k, value in self._numeric.items() if not empty[k]}
         return column
+
+
+def _overwritten(ways: _Ways, numbers: dict[int, float], size: int) -> _Ways:
+    if not numbers:
+        return ways
+    both = np.full((2, size), np.nan) if ways is None else np.array(ways)
+    both[:, list(numbers)] = list(numbers.values())
+    return both[0], both[1]
 
 
 def _spelled(value: Value) -> str | None:

@@ -12,7 +12,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from hushfit._data.sources.frames import series_of
+from hushfit._data.sources.dask_parquet import (
+    as_declared,
+    dtypes_of,
+    loses_digits,
+    reads_parquet,
+)
+from hushfit._data.sources.frames import frame_of, series_of
 from hushfit._data.sources.portable import partition_of, portable
 from hushfit._data.sources.series import Series, categorical_cells, is_a
 from hushfit._data.storage.cluster import Graph, OnCluster, fresh_keys, without_quoting_rows
@@ -21,6 +27,7 @@ from hushfit._data.storage.spill import Spilled, chosen_folder
 from hushfit._data.storage.workers import check_workers, current_client
 from hushfit._data.table.table import RawBatch, Table
 from hushfit._schema.header import Header
+from hushfit._schema.names import match_column
 from hushfit.exceptions import InputError
 
 # Makes a table of X, y and extras that are in memory.
@@ -38,8 +45,20 @@ def is_dask(data: Any) -> bool:
 
 
 def _is_categorical(column: Any) -> bool:
-    dtype = column.dtype if hasattr(type(column), "dtype") else column.dtypes.iloc[0]
-    return is_a(dtype, "pandas", "CategoricalDtype")
+    return is_a(dtypes_of(column)[0], "pandas", "CategoricalDtype")
+
+
+def _is_rounded(X: Any, column: Any) -> bool:
+    """Whether an extra, which may be a name in X, has integers that must be read as floats."""
+    source = X if isinstance(column, str) else column
+    if not is_dask(source):
+        return False
+    dtypes, position = dtypes_of(source), 0
+    if isinstance(column, str):
+        names = frame_of(_without_rows(X)).names
+        position = names.index(match_column(column, names)) % len(dtypes)
+    with without_quoting_rows(_OWN_GRAPH):
+        return loses_digits(dtypes[position]) and reads_parquet(source)
 
 
 def dask_series(column: Any, role: str) -> Series:
@@ -55,7 +74,10 @@ def dask_series(column: Any, role: str) -> Series:
             computed = np.concatenate([*map(categorical_cells, parts)])
         else:
             computed = column.compute(scheduler=get)
-    return dataclasses.replace(series_of(computed, role), name=declared.name, kind=declared.kind)
+            if reads_parquet(column):
+                computed = as_declared(dtypes_of(column), computed)
+    series, rounded = series_of(computed, role), _is_rounded(None, column)
+    return dataclasses.replace(series, name=declared.name, kind=declared.kind, rounded=rounded)
 
 
 def dask_table(assemble: Assemble, X: Any, y: Any, extras: Sequence[Any]) -> Table:
@@ -89,7 +111,8 @@ def dask_table(assemble: Assemble, X: Any, y: Any, extras: Sequence[Any]) -> Tab
             dask.threaded.get(graph, keys, num_workers=thread_count())
         return spilled
 
-    return Table(dataclasses.replace(header, storage="cluster" if client else "disk"), open_pieces)
+    stored = dataclasses.replace(header, storage="cluster" if client else "disk")
+    return Table(stored, open_pieces, rounded=tuple(_is_rounded(X, extra) for extra in extras))
 
 
 def _whole_rows(data: Any) -> Any:
@@ -155,6 +178,14 @@ def _keys_of(collection: Any) -> list[Any]:
     return [key[0] if isinstance(key, list) else key for key in collection.__dask_keys__()]
 
 
+def _partitions_of(collection: Any) -> list[Any]:
+    """A key or a task for each."""
+    keys = _keys_of(collection)
+    if not reads_parquet(collection):
+        return keys
+    return [(functools.partial(as_declared, dtypes_of(collection)), key) for key in keys]
+
+
 def _length(partition: Any) -> int:
     return int(partition.shape[0])
 
@@ -169,12 +200,12 @@ def _graph_of(X: Any, beside: Sequence[Any], get: Any) -> tuple[Graph, list[tupl
     Nothing is optimised: Dask would merge the partitions of X and of y in different ways.
     """
     graph: Graph = dict(X.__dask_graph__())
-    inputs = [_keys_of(X)]
+    inputs = [_partitions_of(X)]
     lengths = _known_lengths(X)
     for column in beside:
         if is_dask(column):
             graph.update(column.__dask_graph__())
-            inputs.append(_keys_of(column))
+            inputs.append(_partitions_of(column))
             continue
         values = [column] * len(inputs[0])
         if not _is_constant(column):

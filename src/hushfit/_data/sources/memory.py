@@ -173,4 +173,4 @@ def _table_of(features: Frame, target: Sequence[Series], extras: Sequence[Series
             ]
         )
 
-    return Table(header, pieces)
+    return Table(header, pieces, rounded=tuple(column.rounded for column in extras))

@@ -34,12 +34,13 @@ _TYPED_FOR_ARROW = ("ArrowExtensionArray", "IntegerArray", "FloatingArray", "Boo
 
 @dataclasses.dataclass(frozen=True)
 class Series:
-    """One whole column. `piece` converts a range of its rows."""
+    """One whole column. `piece` converts a range of its rows. For `rounded`, see `Table`."""
 
     name: str | None
     kind: Kind
     rows: int
     piece: Callable[[slice], RawColumn]
+    rounded: bool = False
 
 
 def is_a(value: object, module: str, *names: str) -> bool:

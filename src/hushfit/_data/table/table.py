@@ -130,6 +130,7 @@ class Table:
 
     `set_aside` names the columns that hold identifiers or weights, and so are not in the header.
     With `unknown_keys`, the header holds only the columns that the caller named.
+    `rounded` says of each extra whether it is of 64-bit integers that had to be read as floats.
     `refuse_damage` comes before a charge, and raises for no table that is stored whole.
     """
 
@@ -138,4 +139,5 @@ class Table:
     weight_column: WeightColumn | None = None
     set_aside: tuple[str, ...] = ()
     unknown_keys: UnknownKeys | None = None
+    rounded: tuple[bool, ...] = ()
     refuse_damage: Callable[[], None] = lambda: None

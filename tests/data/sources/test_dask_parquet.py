@@ -1,0 +1,104 @@
+"""One null changes nothing but its own row, though Dask's reader retypes its whole partition."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import hushfit as hf
+from hushfit._data.sources import training_table
+from hushfit._pipeline.weights import table_with_units
+from hushfit._schema.layout import ParseOptions
+from hushfit.exceptions import DataWarning
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+CELLS = {
+    "int64": [7, 2**53 + 1, 2**53, -(2**63)],
+    "uint64": [7, 2**64 - 1],
+    "int8": [7, -128],
+    "bool": [True, False],
+}
+
+
+def read(folder, *parts, dtype="int64", **options):
+    folder.mkdir()
+    for k, cells in enumerate(parts):
+        columns = {"x": pa.array(cells, dtype), "other": np.zeros(len(cells))}
+        pq.write_table(pa.table(columns), folder / f"{k}.parquet")
+    return dd.read_parquet(folder, **options)
+
+
+def cells_of(table, index):
+    rows = []
+    for batch in table.open():
+        column = batch.column(index)
+        codes, forms = column.distinct()
+        labels = column.values(codes.astype(int))
+        numbers = column.numbers(ParseOptions(index))
+        rows += map(repr, zip(forms[codes], labels, column.hashes()[codes], numbers, strict=True))
+    return rows
+
+
+ROUTES = {
+    "feature": lambda lazy, rows: cells_of(training_table(lazy), 0),
+    "named target": lambda lazy, rows: cells_of(training_table(lazy, "x"), 1),
+    "target": lambda lazy, rows: cells_of(training_table(lazy[["other"]], lazy["x"]), 1),
+    "beside an array": lambda lazy, rows: cells_of(training_table(np.ones((rows, 1)), lazy.x), 1),
+    "array": lambda lazy, rows: cells_of(training_table(lazy[["x"]].to_dask_array()), 0),
+    "persisted": lambda lazy, rows: cells_of(training_table(lazy.persist()), 0),
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("dtype", CELLS)
+def test_a_null_changes_no_other_cell(tmp_path, dtype, route):
+    cells = CELLS[dtype]
+    without = ROUTES[route](read(tmp_path / "a", cells, dtype=dtype), len(cells))
+    beside = ROUTES[route](read(tmp_path / "b", [*cells, None], dtype=dtype), len(cells) + 1)
+    assert beside[:-1] == without
+    assert "None" in beside[-1]
+
+
+def weights_of(X, groups):
+    table = table_with_units(lambda extras: training_table(X, None, extras), X, groups, None, 1)
+    return np.concatenate([batch.weights for batch in table.open()]).round(6).tolist()
+
+
+@pytest.mark.parametrize("given", ["name", "column", "column beside an array"])
+@pytest.mark.parametrize("last", [9, None])
+def test_a_null_neither_splits_nor_merges_people(tmp_path, given, last):
+    people = [2**53 - 1, 2**60 + 1, 2**60 + 2]
+    lazy = read(tmp_path / "a", people, [*people, last])
+    X = np.ones((7, 1)) if "array" in given else lazy
+    with pytest.warns(DataWarning, match="dtype_backend='pyarrow'"):
+        weights = weights_of(X, "X" if given == "name" else lazy["x"])
+    assert weights[:-1] == [0.5, 0, 0] * 2
+
+
+def test_identifiers_keep_every_digit_where_dask_keeps_them(tmp_path):
+    people = [2**60 + 1, 2**60 + 2]
+    typed = read(tmp_path / "a", people, [*people, None], dtype_backend="pyarrow")
+    assert weights_of(typed, "x") == [0.5] * 4 + [0]
+    frame = pd.DataFrame({"x": people * 2, "other": 0.0})
+    assert weights_of(dd.from_pandas(frame, npartitions=2), "x") == [0.5] * 4
+
+
+def test_the_model_is_that_of_memory(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"n": rng.integers(0, 90, 3000), "flag": rng.random(3000) < 0.5})
+    frame = frame.assign(y=frame["n"] // 30 + 5 * frame["flag"], id=np.arange(3000, dtype="i4"))
+    frame.to_parquet(tmp_path / "t.parquet")
+    lazy, held = (
+        hf.LinearRegression(epsilon=5, random_state=0).fit(data, "y", groups="id")
+        for data in (dd.read_parquet(tmp_path / "t.parquet"), frame)
+    )
+    assert lazy.coef_.tolist() == held.coef_.tolist()
+
+
+def test_a_truth_value_among_objects_is_a_number():
+    table = training_table(pd.DataFrame({"x": [True, False, None, "true"]}))
+    (batch,) = table.open()
+    np.testing.assert_equal(batch.column(0).numbers(ParseOptions(0)), [1, 0, np.nan, np.nan])
