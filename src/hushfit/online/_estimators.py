@@ -23,7 +23,7 @@ from hushfit._utils import validation
 from hushfit._utils.arrays import Array, Floats
 from hushfit._utils.deferred_warnings import keeps_result
 from hushfit.exceptions import InputError, StateError
-from hushfit.online._state import Settings, StateFile
+from hushfit.online._state import Settings, StateFile, refuse_unwritable
 from hushfit.online._stream import Stream, dense
 
 _MOST_BATCHES = 2**32
@@ -116,17 +116,29 @@ class _Online(BaseEstimator):  # type: ignore[misc]
         table = dense(training_table(X, y, neighbors=privacy.neighbors))
         columns = declare(table.header, schema or Schema(), self._role, classes)
         file = None if self.state is None else StateFile(self.state)
+        if file is not None:
+            refuse_unwritable(table.header.names)
         return Stream.start(table, columns, settings, privacy, file)
 
     def _follow(self, stream: Stream) -> Self:
-        state, self._stream = stream.state, stream
+        self._stream: Stream = stream
+        state = stream.state
         self.model_: Any = self._published().set_params(**state.model.parameters)
         self.model_._adopt(state.model)
-        self.batches_ = state.batches
         for name in _PUBLISHED:
             if hasattr(self.model_, name):
                 setattr(self, name, getattr(self.model_, name))
         return self
+
+    @property
+    def batches_(self) -> int:
+        """The number of batches so far."""
+        # From the stream itself: after an interrupt, a stale count would have a batch given twice.
+        if hasattr(self, "_stream"):
+            return self._stream.state.batches
+        if "batches_" not in vars(self):
+            raise AttributeError("batches_ is set by the first batch")
+        return int(vars(self)["batches_"])
 
     def _fitted(self) -> Any:
         if not self.__sklearn_is_fitted__():
@@ -154,7 +166,7 @@ class _Online(BaseEstimator):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         kept = dict(super().__getstate__())
         if kept.pop("_stream", None) is not None:
-            kept.update(random_state=None, state=None)
+            kept.update(random_state=None, state=None, batches_=self.batches_)
         return kept
 
 

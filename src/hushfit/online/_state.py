@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -65,6 +65,13 @@ class State(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     @property
     def batches(self) -> int:
         return self.gradients.leaves + (self.phase.batches if self.phase else 0)
+
+
+def refuse_unwritable(names: Sequence[str]) -> None:
+    try:
+        msgspec.json.encode(list(names))
+    except UnicodeEncodeError as error:
+        raise InputError(f"a state cannot hold the name {error.object!r}; rename it") from None
 
 
 class StateFile:

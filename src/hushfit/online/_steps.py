@@ -34,6 +34,7 @@ from hushfit._utils.deferred_warnings import (
     warn,
 )
 from hushfit._utils.silence import caught_warnings
+from hushfit.exceptions import InputError
 from hushfit.online._leader import Leader
 from hushfit.online._phases import (
     ENOUGH_AT_FIRST,
@@ -186,13 +187,15 @@ def with_schema_from(
             known = [*map(merged, learned[:-1], old.described), learned[-1]]
             model = _model_of(curator.header, known, state.settings, old.receipt)
         leader = Leader(state.settings, model)
-    except ValueError as error:
-        warning = f"the schema could not be learned again, so it stays as it was: {error}"
+        position = leader.carried(state.position, Leader(state.settings, old))
+        model = model if is_last else replace(model, warnings=old.warnings)
+        return _published(replace(state, model=model, position=position), leader)
+    except Exception as error:
+        # Only our own messages are known to tell nothing of the rows.
+        cause = error if isinstance(error, InputError) else type(error).__name__
+        warning = f"the schema could not be learned again, so it stays as it was: {cause}"
         warnings = tuple(dict.fromkeys([*(old.warnings or ()), warning]))
         return replace(state, model=replace(old, warnings=warnings))
-    position = leader.carried(state.position, Leader(state.settings, old))
-    model = model if is_last else replace(model, warnings=old.warnings)
-    return _published(replace(state, model=model, position=position), leader)
 
 
 def with_next_tree(state: State) -> State:
