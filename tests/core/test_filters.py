@@ -149,4 +149,5 @@ def test_every_split_uses_the_whole_budget(epsilon, delta, rule, names_levels):
     privacy = Privacy(epsilon, delta, "add_remove", None, None)
     stages = privacy.budget(rule, names_levels=names_levels, first_stage=0.25).stages
     assert epsilon * (1 - 1e-12) <= sum(stage.epsilon for stage in stages) <= epsilon
-    assert delta * (1 - 1e-12) <= sum(stage.delta for stage in stages) <= delta
+    deltas = sum(stage.delta * stage.stops for stage in stages)
+    assert delta * (1 - 1e-12) <= deltas <= delta

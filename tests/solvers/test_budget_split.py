@@ -10,6 +10,7 @@ import hushfit as hf
 from hushfit import accounting as acc
 from hushfit import solvers
 from hushfit._receipt.verify import verify
+from hushfit.solvers._registry import SOLVERS
 
 X = np.random.default_rng(0).uniform(-1, 1, (40_000, 2))
 Y = (X[:, 0] > 0).astype(int)
@@ -47,6 +48,31 @@ def test_a_solver_gets_everything_if_nothing_else_is_released(solver):
     assert verify(receipt) == (pytest.approx(1.0, abs=1e-3), [])
 
 
+OWN_STAGE = [
+    solvers.PNSGD(),
+    solvers.NoisySGD(steps=5, sampling_rate=0.1),
+    solvers.NoisySGD(steps=5, schedule="one_row"),
+    solvers.LaplaceSGD(steps=5, sampling_rate=0.1),
+    solvers.OutputPerturbation(noise="gamma"),
+    solvers.ObjectivePerturbation(noise="gamma"),
+    solvers.Exponential(method="grid", points=100),
+]
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+@pytest.mark.parametrize(
+    "solver", OWN_STAGE + [pytest.param(name, marks=pytest.mark.long) for name in SOLVERS]
+)
+def test_the_releases_use_the_whole_budget(solver, is_declared):
+    """Only the rounding of a first stage is lost: a sixteenth of 0.1, or of 0.3."""
+    schema = hf.Schema({0: hf.Numeric(-1, 1, mean=0.0, spread=0.6, missing=False)})
+    model = hf.LogisticRegression(solver=solver, classes=[0, 1], **CALL)
+    model.set_params(schema=schema if is_declared else None).fit(X[:3000, :1], Y[:3000])
+    cost, faults = verify(model.receipt_)
+    assert not faults
+    assert cost > (0.99 if is_declared else 0.98)
+
+
 @pytest.fixture(scope="module")
 def sampled():
     return hf.LogisticRegression(solver=solvers.NoisySGD(steps=20), **CALL).fit(X, Y)
@@ -81,10 +107,20 @@ def test_a_ledger_does_not_take_a_renyi_stage_for_gaussian_dp(tmp_path):
 def test_the_stage_before_a_single_pass_shrinks_as_rows_grow():
     model = hf.LogisticRegression(solver=solvers.PNSGD(), **{**CALL, "epsilon": 4.0})
     few, many = (model.fit(X[:rows], Y[:rows]).receipt_ for rows in (2000, len(X)))
-    assert few.stages[0].epsilon == 1
-    assert many.stages[0].epsilon < 0.4
+    assert many.stages[0].epsilon < min(0.4, few.stages[0].epsilon / 1.5)
     assert verify(many).faults == []
     assert sum(stage.epsilon for stage in many.stages) == pytest.approx(4)
+
+
+def test_a_receipt_pays_the_delta_of_every_stop(tmp_path):
+    model = hf.LogisticRegression(solver=solvers.PNSGD(), **CALL).fit(X[:3000], Y[:3000])
+    model.save(tmp_path / "model.json")
+    assert json.loads((tmp_path / "model.json").read_text())["version"] == 2
+    receipt = hf.load(tmp_path / "model.json").receipt_
+    first, last = receipt.stages
+    assert verify(receipt).faults == []
+    (fault,) = verify(replace(receipt, stages=(replace(first, delta=first.delta * 2), last))).faults
+    assert "add up to delta" in fault
 
 
 def single_pass(noise):

@@ -68,21 +68,23 @@ class Curator:
         return self.stage_budget
 
     def enter_last_stage(self) -> None:
-        if len(self._budget.stages) > 1:
-            self.resize_first_stage(0.0)
-        while len(self._lines) < len(self._budget.stages):
+        """It gets the epsilon that the first stage has not spent."""
+        if len(self._lines) < len(self._budget.stages):
+            self.join_unused_stages()
+        if len(self._lines) < len(self._budget.stages):
+            self._budget = self._budget.handed_over()
             self._lines.append([])
 
-    def resize_first_stage(self, epsilon: float) -> None:
-        """Split the budget anew, unless something has been released. See `with_first_stage`.
+    def join_unused_stages(self) -> None:
+        """Make one stage of the budget, unless something has been released. See `as_one_stage`.
 
-        Claim: no answer has been seen, so public facts alone decide the split. A stage that a
-        ledger was charged for as Gaussian DP stays as it is.
+        Claim: no answer has been seen, so public facts alone decide this. A stage that a ledger was
+        charged for as Gaussian DP stays as it is.
         """
         first, last = self._budget.stages[0], self._budget.stages[-1]
         is_unused = self._count == 0 and isinstance(first, Filter) and first.spent == 0
         if is_unused and not isinstance(last, GaussianFilter):
-            self._budget, self._lines = self._budget.with_first_stage(epsilon), [[]]
+            self._budget, self._lines = self._budget.as_one_stage(), [[]]
 
     def release(self, query: Asked, mechanism: Mechanism[Asked, Answer], purpose: str) -> Answer:
         """The only way to the data."""
@@ -196,6 +198,7 @@ class Curator:
                 delta=stage.delta,
                 releases=tuple(lines),
                 groups_per_unit=self._groups_per_unit,
+                stops=stage.stops if stage.stops > 1 else msgspec.UNSET,
             )
             for stage, lines in zip(self._budget.stages, self._lines, strict=False)
         )

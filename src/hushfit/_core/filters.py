@@ -47,6 +47,7 @@ class Overspent(AssertionError):
 
 class StageBudget(ABC):
     rule: ClassVar[Literal["gaussian", "renyi", "pure", "planned"]]
+    stops = 1  # the sizes at which it may end, each at its delta; see `FitBudget.handed_over`
 
     def __init__(self, epsilon: float, delta: float, neighbors: Neighbors) -> None:
         self.epsilon = epsilon
@@ -259,7 +260,7 @@ class Planned(StageBudget):
     """A stage that is priced whole before its first release, by the best bound that is known.
 
     Such bounds do not hold when a release is sized after an earlier one of the same stage, so the
-    plan is set once. It may depend on earlier stages, because stages add up plainly.
+    plan is set once. It may depend on earlier stages, because stages add up.
 
     Claim: no leaf event runs more often than planned. Their order may follow the answers, since
     composition bounds hold for interleaved mechanisms too (Lyu 2022; Vadhan and Zhang 2023).
@@ -286,7 +287,7 @@ class Planned(StageBudget):
 
 @dataclasses.dataclass(frozen=True)
 class FitBudget:
-    """A guarantee, and its split into stages. The split is made before any release."""
+    """A guarantee, and its split into stages."""
 
     epsilon: float
     delta: float
@@ -295,27 +296,44 @@ class FitBudget:
     def __post_init__(self) -> None:
         if (
             math.fsum(stage.epsilon for stage in self.stages) > self.epsilon
-            or math.fsum(stage.delta for stage in self.stages) > self.delta
+            or math.fsum(stage.delta * stage.stops for stage in self.stages) > self.delta
             or len({stage.neighbors for stage in self.stages}) != 1
         ):
             raise Overspent("the stages do not add up to the budget")
 
-    def with_first_stage(self, epsilon: float) -> "FitBudget":
-        """The rest goes to the last stage, which is planned unless it was pure. With zero, that is
-        the only one.
+    def as_one_stage(self) -> "FitBudget":
+        """All of it for the last stage, which is planned unless it was pure."""
+        return FitBudget(self.epsilon, self.delta, [self._last_stage(self.epsilon, self.delta)])
+
+    def handed_over(self) -> "FitBudget":
+        """End the first of two stages at the least of its `stops` epsilons that covers what it has
+        spent, and give the rest of epsilon to the last stage.
+
+        Claim: the whole is (epsilon, delta)-DP, although the split follows the answers, since delta
+        covers the last stage's d2 and `stops` times the first one's d1. Let A_j be the first
+        stage's outcomes that end it at e_j. Cut off before it passes the mu of e_j, that stage is
+        (e_j, d1)-DP by its filter, and unchanged on A_j. After an outcome o in A_j, the last stage
+        has P(S | o) <= g(o) + d2, for g = min(1, exp(epsilon - e_j) Q(S | o)). The mean of g on A_j
+        under P is at most exp(e_j) times that under Q, plus d1. Summed over j, that gives
+        P(S) <= exp(epsilon) Q(S) + stops d1 + d2. Guarded by tests/core/test_handing_over.py.
         """
-        first, last = self.stages[0], self.stages[-1]
-        stages: list[StageBudget] = []
-        rest, delta = self.epsilon, self.delta
-        if epsilon:
-            names_levels = isinstance(first, Filter) and first.threshold_delta > 0
-            stages.append(filter_for(epsilon, first.delta, first.neighbors, names_levels))
-            rest, delta = math.nextafter(rest - epsilon, 0.0), last.delta
-        pure = isinstance(last, PureFilter)
-        stages.append(
-            PureFilter(rest, last.neighbors) if pure else Planned(rest, delta, last.neighbors)
-        )
-        return FitBudget(self.epsilon, self.delta, stages)
+        first, last = self.stages
+        if not isinstance(first, GaussianFilter):
+            return self
+        for stop in range(1, first.stops + 1):
+            epsilon = first.epsilon * (stop / first.stops)
+            ended = GaussianFilter(epsilon, first.delta, first.neighbors, first.extra_delta)
+            if first.spent * first.mu**2 <= _WHOLE * ended.mu**2:
+                break
+        ended.stops = first.stops
+        rest = self._last_stage(math.nextafter(self.epsilon - epsilon, 0.0), last.delta)
+        return FitBudget(self.epsilon, self.delta, [ended, rest])
+
+    def _last_stage(self, epsilon: float, delta: float) -> StageBudget:
+        last = self.stages[-1]
+        if isinstance(last, PureFilter):
+            return PureFilter(epsilon, last.neighbors)
+        return Planned(epsilon, delta, last.neighbors)
 
 
 def filter_for(epsilon: float, delta: float, neighbors: Neighbors, names_levels: bool) -> Filter:

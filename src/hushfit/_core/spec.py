@@ -27,6 +27,7 @@ from hushfit._utils import validation
 from hushfit.exceptions import InputError
 
 _SMALL_SHARE = 1e-3
+_STOPS = 16  # more would round a first stage more finely, but leave less delta to each
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Privacy:
         names_levels: bool = False,
         first_stage: float = 0.0,
     ) -> FitBudget:
-        """Split the budget for a solver with this rule. `first_stage` is the share that goes
+        """Split the budget for a solver with this rule. `first_stage` is the most that goes
         before a solver's own stage.
         """
         if rule == "renyi" and self.delta > 0:
@@ -78,7 +79,8 @@ class Privacy:
         epsilon, delta = self.epsilon, self.delta
         if first_stage:
             first = epsilon * first_stage, delta * (1.0 if rule == "pure" else first_stage)
-            stages.append(filter_for(*first, self.neighbors, names_levels))
+            stages.append(filter_for(first[0], first[1] / _STOPS, self.neighbors, names_levels))
+            stages[0].stops = _STOPS
             epsilon, delta = _rest(epsilon, first[0]), _rest(delta, first[1])
         pure = rule == "pure"
         stages.append(

@@ -42,7 +42,7 @@ def encode_model(model: Model) -> bytes:
     # The oldest version that can hold the model, so that older releases read what they can.
     counts_used = model.uncertainty is not None and model.uncertainty.used is not msgspec.UNSET
     is_newer = model.additive or model.warnings or counts_used or model.schema._has_missing_codes
-    is_newer = is_newer or any(stage.rule == "renyi" for stage in model.receipt.stages)
+    is_newer = is_newer or any(s.rule == "renyi" or s.stops for s in model.receipt.stages)
     version = 2 if is_newer or model.by_position else 1
     return encode_document(packed(model), FORMAT, version)
 

@@ -43,9 +43,8 @@ from hushfit.solvers._base import FitRequest, Solver
 from hushfit.solvers._registry import check_request
 
 _PREPROCESSING_SHARE = 0.65  # the most of a shared stage; it takes far less when rows are plentiful
-# Before a solver's own stage, which gets this too if nothing is released.
-_STAGE_TO_LEARN, _STAGE_TO_CHECK = 0.25, 0.1
-_AMPLE_ROWS = 2500.0  # times the root of the width, over epsilon; with more, that stage shrinks
+# The most before a solver's own stage, which gets what is not spent.
+_STAGE_TO_LEARN, _STAGE_TO_CHECK = 0.3, 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -173,8 +172,6 @@ class Plan:
             share = _PREPROCESSING_SHARE if len(self.budget.stages) == 1 else 1
             # A declared count of rows says nothing of how many people or how much weight they hold.
             counts_alike = table.header.unit == "row" and not table.header.weighted
-            if len(self.budget.stages) > 1 and counts_alike and table.unknown_keys is None:
-                self._size_first_stage(curator)
             allocator = BudgetAllocator(curator, max_share=share, caution=self.caution)
             allocator.count_rows(self.rows if counts_alike else None)
             columns = self.columns
@@ -187,12 +184,6 @@ class Plan:
             if table.weight_column is not None and table.weight_column.limit < math.inf:
                 warn_of_heavy_rows(allocator, table.weight_column)
             yield Fit(curator, allocator, columns, table.weight_column)
-
-    def _size_first_stage(self, curator: Curator) -> None:
-        if rows := curator.public_row_count() or self.rows:
-            most = self.budget.stages[0].epsilon
-            needed = _AMPLE_ROWS * math.sqrt(len(self.columns)) / rows
-            curator.resize_first_stage(min(most, math.sqrt(most * needed)))
 
     def _widened(self, table: Table) -> tuple[Table, list[Column | None]]:
         """The table with its learned columns, of which nothing is declared."""

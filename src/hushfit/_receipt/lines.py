@@ -48,7 +48,7 @@ class Release(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 
 class Stage(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A part of the budget, set aside before any release. The budgets of stages add up.
+    """A part of the budget. The budgets of stages add up.
 
     Attributes
     ----------
@@ -65,6 +65,9 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     groups_per_unit : int, optional
         In a fit by groups, the most groups that one row or person takes part in. The stage pays
         for the lines with no group, and this many times for the dearest group. Otherwise unset.
+    stops : int, optional
+        If the stage left its unspent epsilon to the next, the number of sizes at which it could
+        have ended. Its delta counts this many times. Otherwise unset.
     """
 
     rule: Literal["gaussian", "renyi", "pure", "planned"]
@@ -73,3 +76,4 @@ class Stage(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     releases: tuple[Release, ...]
     mean_runs: int | None = None
     groups_per_unit: int | msgspec.UnsetType = msgspec.UNSET
+    stops: int | msgspec.UnsetType = msgspec.UNSET

@@ -71,8 +71,10 @@ def _faults_of_totals(receipt: Receipt) -> Iterator[str]:
         yield "the receipt lists no release"
     if not (0 < receipt.epsilon < math.inf and 0 <= receipt.delta < 1):
         yield f"epsilon {receipt.epsilon:g} with delta {receipt.delta:g} is no guarantee"
-    for name in ("epsilon", "delta"):
-        claim, parts = getattr(receipt, name), [getattr(stage, name) for stage in receipt.stages]
+    epsilons = [stage.epsilon for stage in receipt.stages]
+    deltas = [stage.delta * (stage.stops or 1) for stage in receipt.stages]
+    for name, parts in (("epsilon", epsilons), ("delta", deltas)):
+        claim = getattr(receipt, name)
         if not all(part >= 0 for part in parts):
             yield f"the {name} of a stage is not zero or more"
         elif not sum(parts) <= claim * _SUM_SLACK:

@@ -48,7 +48,7 @@ def signal_of(problem: Problem, curator: Curator) -> float:
 def plan_if_unused(curator: Curator) -> None:
     """A plan is priced more tightly than a Renyi filter, but it must hold every release."""
     if isinstance(curator.stage_budget, RenyiFilter) and curator.stage_budget.left == 1:
-        curator.resize_first_stage(0.0)
+        curator.join_unused_stages()
 
 
 def pilot_noise(curator: Curator) -> AdditiveNoise:
