@@ -7,7 +7,7 @@ Guarded by tests/core/test_score_sensitivity.py and tests/core/test_row_losses.p
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from hushfit._core.queries.row_losses import OneMargin, RowLoss
 from hushfit._data.encoding.cases import Cases
 from hushfit._utils.arrays import Floats, Integers
 from hushfit.losses import Loss
+
+_MOST_TERMS = 2**13  # at once, which bounds the memory whatever one person's rows are
 
 
 class Terms(NamedTuple):
@@ -35,6 +37,12 @@ class Terms(NamedTuple):
 
 def unit_totals(values: Floats, starts: Integers) -> Floats:
     return score_kernels.unit_sums(np.ones((len(values), 1)), values, starts)[:, 0]
+
+
+def rows_of(cases: Cases, first: int, last: int, starts: Integers) -> Cases:
+    at = slice(first, last)
+    columns = cases.numbers[at], cases.slots[at], cases.targets[at], cases.weights[at]
+    return Cases(*columns, starts, None if cases.offsets is None else cases.offsets[at])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,22 +71,50 @@ class Equation:
     def row_loss(self) -> RowLoss:
         return self.loss if isinstance(self.loss, RowLoss) else OneMargin(self.loss)
 
-    def terms(self, cases: Cases) -> Terms:
+    @property
+    def most_rows(self) -> int:
+        return max(1, _MOST_TERMS // self.row_loss.most_terms)
+
+    def is_long(self, cases: Cases) -> bool:
+        """Whether these are the rows of one unit, and too many to evaluate at once."""
+        return cases.units == 1 and len(cases.targets) > self.most_rows
+
+    def _plain_terms(self, cases: Cases) -> Terms:
         found = self.row_loss.derivatives(cases, self.coefficients, self._columns)
         squares, starts = score_kernels.squared_norms(found.images), found.starts[cases.starts]
         weights = np.repeat(cases.weights / self.weight_unit, np.diff(found.starts))
+        return Terms(
+            found.images, squares, weights, found.slopes, found.curvatures, starts, found.rates
+        )
+
+    def _slices(self, cases: Cases) -> Iterator[Terms]:
+        """Counted from the unit's own first row, so that no other unit moves a cut."""
+        rows = len(cases.targets)
+        for first in range(0, rows, self.most_rows):
+            last = min(first + self.most_rows, rows)
+            yield self._plain_terms(rows_of(cases, first, last, np.array([0, last - first])))
+
+    def terms(self, cases: Cases) -> Iterator[Terms]:
+        """All at once, or slice by slice for a long unit."""
+        whole = None if self.is_long(cases) else [self._plain_terms(cases)]
+        factors = np.ones(cases.units)
         if self.leverage < math.inf:
-            traces = unit_totals(weights * found.curvatures * squares, starts)
-            weights *= np.repeat(np.minimum(1.0, self.leverage / traces), np.diff(starts))
-        slopes, curvatures = weights * found.slopes, weights * found.curvatures
-        return Terms(found.images, squares, weights, slopes, curvatures, starts, found.rates)
+            traces = sum(
+                unit_totals(t.weights * t.curvatures * t.squares, t.starts)
+                for t in whole or self._slices(cases)
+            )
+            factors = np.minimum(factors, self.leverage / traces)
+        for terms in whole or self._slices(cases):
+            weights = terms.weights * np.repeat(factors, np.diff(terms.starts))
+            slopes, curvatures = weights * terms.slopes, weights * terms.curvatures
+            yield terms._replace(weights=weights, slopes=slopes, curvatures=curvatures)
 
     def scores(self, cases: Cases) -> tuple[Floats, Floats]:
         """Each unit's score, and the size by which it is clipped."""
-        terms = self.terms(cases)
-        scores = score_kernels.unit_sums(terms.images, terms.slopes, terms.starts)
-        sizes = np.sqrt(score_kernels.squared_norms(scores))
-        if self.event:
-            events = self.event * terms.weights * np.sqrt(terms.squares)
-            sizes = np.maximum(sizes, np.maximum.reduceat(events, terms.starts[:-1]))
-        return scores, sizes
+        scores, least = np.zeros((cases.units, len(self.matrix))), np.zeros(cases.units)
+        for terms in self.terms(cases):
+            scores += score_kernels.unit_sums(terms.images, terms.slopes, terms.starts)
+            if self.event:
+                events = self.event * terms.weights * np.sqrt(terms.squares)
+                least = np.maximum(least, np.maximum.reduceat(events, terms.starts[:-1]))
+        return scores, np.maximum(np.sqrt(score_kernels.squared_norms(scores)), least)

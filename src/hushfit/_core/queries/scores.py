@@ -20,7 +20,7 @@ from hushfit._core.queries import score_kernels
 from hushfit._core.queries.base import ONE, Query
 from hushfit._core.queries.counts import bins_of, fixed_point
 from hushfit._core.queries.curvature import SymmetricSum
-from hushfit._core.queries.equations import Equation, unit_totals
+from hushfit._core.queries.equations import Equation, rows_of, unit_totals
 from hushfit._data.encoding.cases import Cases
 from hushfit._data.encoding.complete_cases import CaseEncoder
 from hushfit._data.table.table import RawBatch
@@ -33,10 +33,15 @@ _SHIFT = 16  # from the square of that to the grid of a `SymmetricSum`
 
 
 def _batches(part: Cases, equation: Equation | None = None) -> Iterator[Cases]:
-    """Fewer rows at once where each has many terms, which bounds the memory."""
-    terms = equation.row_loss.most_terms if equation else 1
-    rows = max(1, min(_BATCH, 4 * _BATCH // terms))
-    return (batch for batch in part.batches(rows) if batch.units)
+    """Whole units. A long one, which can only be the last of its batch, comes by itself."""
+    most = equation.most_rows if equation else _BATCH
+    for batch in part.batches(min(_BATCH, most)):
+        if batch.units > 1 and (rows := batch.starts[-1] - batch.starts[-2]) > most:
+            first, last = batch.starts[-2:]
+            yield rows_of(batch, 0, first, batch.starts[:-1])
+            yield rows_of(batch, first, last, np.array([0, rows]))
+        elif batch.units:
+            yield batch
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,9 +114,11 @@ class CurvatureChange(_VectorSum):
     lengths: Floats
 
     def vectors(self, cases: Cases) -> Floats:
-        terms = self.equation.terms(cases)
-        changes = np.clip(terms.images * self.lengths * terms.rates()[:, np.newaxis], -2, 2)
-        return score_kernels.unit_sums(terms.images**2 * changes, terms.curvatures, terms.starts)
+        sums = np.zeros((cases.units, self.width))
+        for t in self.equation.terms(cases):
+            changes = np.clip(t.images * self.lengths * t.rates()[:, np.newaxis], -2, 2)
+            sums += score_kernels.unit_sums(t.images**2 * changes, t.curvatures, t.starts)
+        return sums
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,6 +128,7 @@ class _OuterProducts(_Clipped, SymmetricSum):
     Claim: that of `SymmetricSum`, as |F'F|_F is at most the trace. The grid is 2**16 times finer
     than the one released, so that truncation biases nothing. The exact sum is kept in two limbs
     and rounded down once, which errs by under one step in each entry; the bound includes that.
+    Each slice of a long unit is clipped at the norm of the whole F or more, so all get one factor.
     """
 
     @property
@@ -128,15 +136,19 @@ class _OuterProducts(_Clipped, SymmetricSum):
         return self.unit_bound + self.rounding_bound
 
     @abstractmethod
-    def factors(self, cases: Cases) -> tuple[Floats, Integers]:
-        """The rows of each unit's F, and where each unit starts."""
+    def factors(self, cases: Cases) -> Iterator[tuple[Floats, Integers]]:
+        """The rows of each unit's F, and where each unit starts, in the equation's slices."""
 
     def partial(self, part: Cases) -> Integers:
         limbs = np.zeros((2, self.width, self.width), np.int64)
         for batch in _batches(part, self.equation):
-            vectors, starts = self.factors(batch)
-            score_kernels.clip_to_grid(vectors, starts, math.sqrt(self.clip), _LONGEST_FACTOR)
-            limbs += np.divmod((vectors.T @ vectors).astype(np.int64), 2**_SHIFT)
+            size = 0.0
+            if self.equation.is_long(batch):
+                size = math.sqrt(sum(np.square(rows).sum() for rows, _ in self.factors(batch)))
+            for vectors, starts in self.factors(batch) if size < score_kernels.LARGEST else ():
+                clip = max(size, math.sqrt(self.clip))
+                score_kernels.clip_to_grid(vectors, starts, clip, _LONGEST_FACTOR)
+                limbs += np.divmod((vectors.T @ vectors).astype(np.int64), 2**_SHIFT)
         return limbs
 
     def finish(self, total: Integers) -> Integers:
@@ -147,17 +159,17 @@ class _OuterProducts(_Clipped, SymmetricSum):
 class Hessian(_OuterProducts):
     """The derivative of the summed scores."""
 
-    def factors(self, cases: Cases) -> tuple[Floats, Integers]:
-        terms = self.equation.terms(cases)
-        return terms.images * np.sqrt(terms.curvatures)[:, np.newaxis], terms.starts
+    def factors(self, cases: Cases) -> Iterator[tuple[Floats, Integers]]:
+        for terms in self.equation.terms(cases):
+            yield terms.images * np.sqrt(terms.curvatures)[:, np.newaxis], terms.starts
 
 
 @dataclasses.dataclass(frozen=True)
 class ScoreVariance(_OuterProducts):
     """The sum of the outer products of the units' scores: the middle of a clustered sandwich."""
 
-    def factors(self, cases: Cases) -> tuple[Floats, Integers]:
-        return self.equation.scores(cases)[0], np.arange(cases.units + 1)
+    def factors(self, cases: Cases) -> Iterator[tuple[Floats, Integers]]:
+        yield self.equation.scores(cases)[0], np.arange(cases.units + 1)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -44,13 +44,15 @@ class TailCounts(Query):
         return int(self.groups.max()) + 1
 
     def _sizes(self, cases: Cases) -> Floats:
-        terms = self.equation.terms(cases)
-        caps = 1 / np.maximum(terms.weights, 1.0)
-        scores = unit_sums(terms.images, caps * terms.slopes, terms.starts)
-        curvatures = unit_sums(terms.images**2, caps * terms.curvatures, terms.starts)
-        events = self.event * (caps * terms.weights)[:, np.newaxis] * np.abs(terms.images)
+        scores, curvatures, least = np.zeros((3, cases.units, len(self.groups)))
+        for terms in self.equation.terms(cases):
+            caps = 1 / np.maximum(terms.weights, 1.0)
+            scores += unit_sums(terms.images, caps * terms.slopes, terms.starts)
+            curvatures += unit_sums(terms.images**2, caps * terms.curvatures, terms.starts)
+            events = self.event * (caps * terms.weights)[:, np.newaxis] * np.abs(terms.images)
+            least = np.maximum(least, np.maximum.reduceat(events, terms.starts[:-1]))
         badly_fitted = np.abs(scores) * (scores**2 > self.misfit * curvatures)
-        return np.asarray(np.maximum(badly_fitted, np.maximum.reduceat(events, terms.starts[:-1])))
+        return np.asarray(np.maximum(badly_fitted, least))
 
     def partial(self, part: Cases) -> Integers:
         counts = np.zeros(self.size, np.int64)
