@@ -1,6 +1,6 @@
 """From a frame, array, Dask collection or file to a `Table`. No cell is read before the charge."""
 
-from hushfit._data.sources.dask_parquet import without_rounded_identifiers
+from hushfit._data.sources.dask_dtypes import without_rounded_identifiers
 from hushfit._data.sources.frames import rereadable
 from hushfit._data.sources.held import HeldRows
 from hushfit._data.sources.memory import column_names, matching_table, training_table

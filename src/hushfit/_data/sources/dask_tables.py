@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from hushfit._data.sources.dask_parquet import (
+from hushfit._data.sources.dask_dtypes import (
     as_declared,
     dtypes_of,
     loses_digits,
-    reads_parquet,
+    may_be_retyped,
 )
 from hushfit._data.sources.frames import frame_of, series_of
 from hushfit._data.sources.portable import partition_of, portable
@@ -58,7 +58,7 @@ def _is_rounded(X: Any, column: Any) -> bool:
         names = frame_of(_without_rows(X)).names
         position = names.index(match_column(column, names)) % len(dtypes)
     with without_quoting_rows(_OWN_GRAPH):
-        return loses_digits(dtypes[position]) and reads_parquet(source)
+        return loses_digits(dtypes[position]) and may_be_retyped(source)
 
 
 def dask_series(column: Any, role: str) -> Series:
@@ -74,7 +74,7 @@ def dask_series(column: Any, role: str) -> Series:
             computed = np.concatenate([*map(categorical_cells, parts)])
         else:
             computed = column.compute(scheduler=get)
-            if reads_parquet(column):
+            if may_be_retyped(column):
                 computed = as_declared(dtypes_of(column), computed)
     series, rounded = series_of(computed, role), _is_rounded(None, column)
     return dataclasses.replace(series, name=declared.name, kind=declared.kind, rounded=rounded)
@@ -181,7 +181,7 @@ def _keys_of(collection: Any) -> list[Any]:
 def _partitions_of(collection: Any) -> list[Any]:
     """A key or a task for each."""
     keys = _keys_of(collection)
-    if not reads_parquet(collection):
+    if not may_be_retyped(collection):
         return keys
     return [(functools.partial(as_declared, dtypes_of(collection)), key) for key in keys]
 

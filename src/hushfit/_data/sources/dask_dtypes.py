@@ -1,9 +1,9 @@
-"""Undo what one null does to a partition in Dask's Parquet reader.
+"""Undo what one null does to a partition that Dask reads from a file.
 
-With NumPy dtypes, a null turns the partition's integers into floats and its booleans into objects,
-whatever Dask declares. Lost digits cannot be restored, so every partition loses the same ones.
+With NumPy dtypes, a null turns the partition's integers into floats and its booleans into objects
+or text, whatever Dask declares. Lost digits cannot be restored, so every partition loses the same.
 Claim: after `as_declared`, a cell reads alike whether or not its partition holds a null.
-Guarded by tests/data/sources/test_dask_parquet.py.
+Guarded by tests/data/sources/test_dask_dtypes.py.
 """
 
 import contextlib
@@ -19,16 +19,27 @@ from hushfit._data.sources.series import is_a
 from hushfit._data.storage.partitions import Partitions
 from hushfit._data.table.table import RawBatch, Table
 from hushfit._schema.layout import ParseOptions
+from hushfit._utils.arrays import Array
 from hushfit._utils.deferred_warnings import warn
 
 _EXACT = 2**53  # floats hold every integer below this
+_IN_MEMORY = {
+    "frompandas",
+    "fromarray",
+    "array",
+    "original-array",
+    "array-from-dask-array",
+    "arange",
+}
 
 
-def reads_parquet(collection: Any) -> bool:
-    """By the names of its tasks, which no row affects."""
+def may_be_retyped(collection: Any) -> bool:
+    """Unless its first tasks all cut up a table in memory. A persisted one may hide its source."""
+    from dask.core import get_deps
     from dask.utils import key_split
 
-    return any("parquet" in key_split(key) for key in collection.__dask_graph__())
+    inputs = get_deps(dict(collection.__dask_graph__()))[0]
+    return any(key_split(key) not in _IN_MEMORY for key in inputs if not inputs[key])
 
 
 def loses_digits(dtype: object) -> bool:
@@ -51,27 +62,44 @@ def as_declared(dtypes: list[object], partition: Any) -> Any:
 
 
 def _can_change(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "biu"
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
 def _as_declared(dtype: Any, cells: Any) -> Any:
     if not _can_change(dtype):
         return cells
-    if dtype.kind != "b":
-        return cells.astype(np.float64)
-    if is_a(cells, "pandas", "Series"):
-        return cells.astype(bool).astype("boolean").mask(cells.isna())
-    if isinstance(cells, np.ndarray):
-        return np.ma.MaskedArray(cells.astype(bool), sys.modules["pandas"].isna(cells))
-    return cells
+    is_series, pandas = is_a(cells, "pandas", "Series"), sys.modules.get("pandas")
+    if dtype.kind == "b":
+        if not pandas or (cells.dtype == dtype and not is_series):
+            return cells
+        truths, empty = _truths(np.asarray(cells))
+        if is_series:
+            return pandas.Series(
+                pandas.arrays.BooleanArray(truths, empty), cells.index, name=cells.name
+            )
+        return np.ma.MaskedArray(truths, empty)
+    wanted = dtype if dtype.kind == "f" else np.dtype(np.float64)
+    if cells.dtype == wanted or not _can_change(cells.dtype):
+        return cells
+    with np.errstate(all="ignore"):
+        return cells.astype(wanted)
+
+
+def _truths(cells: Array) -> tuple[Array, Array]:
+    """Each cell's value, and whether it has none."""
+    if cells.dtype.kind == "b":
+        return cells, np.zeros(cells.shape, bool)
+    words = cells.astype(str)
+    truths = np.isin(words, ("True", "1", "1.0"))
+    return truths, ~truths & ~np.isin(words, ("False", "0", "0.0"))
 
 
 def without_rounded_identifiers(table: Table) -> Table:
     """The first extra, empty where digits may be lost: the row could be another person's."""
     # No count can tell whether there are such rows, since it would need to know their people.
     warn(
-        "Dask's Parquet reader can round 64-bit integers, so any row whose identifier is 2**53 or "
-        "more is left out; give read_parquet dtype_backend='pyarrow', or use hushfit.read_table"
+        "Dask's readers can round 64-bit integers, so any row whose identifier is 2**53 or more "
+        "is left out; give the reader dtype_backend='pyarrow', or use hushfit.read_table"
     )
 
     def open_emptied() -> Partitions[RawBatch]:

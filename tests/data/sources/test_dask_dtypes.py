@@ -1,11 +1,13 @@
 """One null changes nothing but its own row, though Dask's reader retypes its whole partition."""
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from dask.dataframe.utils import make_meta
 
 import hushfit as hf
 from hushfit._data.sources import training_table
@@ -42,6 +44,15 @@ def cells_of(table, index):
     return rows
 
 
+def hidden(lazy):
+    return lazy.persist().dropna(subset=["other"]).persist()
+
+
+def mapped(lazy):
+    """Dask turns the objects that a function returns into text."""
+    return dd.from_map(lambda part: part, [lazy.compute()], meta=make_meta(lazy))
+
+
 ROUTES = {
     "feature": lambda lazy, rows: cells_of(training_table(lazy), 0),
     "named target": lambda lazy, rows: cells_of(training_table(lazy, "x"), 1),
@@ -49,6 +60,8 @@ ROUTES = {
     "beside an array": lambda lazy, rows: cells_of(training_table(np.ones((rows, 1)), lazy.x), 1),
     "array": lambda lazy, rows: cells_of(training_table(lazy[["x"]].to_dask_array()), 0),
     "persisted": lambda lazy, rows: cells_of(training_table(lazy.persist()), 0),
+    "source hidden": lambda lazy, rows: cells_of(training_table(hidden(lazy)), 0),
+    "as text": lambda lazy, rows: cells_of(training_table(mapped(lazy)), 0),
 }
 
 
@@ -62,16 +75,26 @@ def test_a_null_changes_no_other_cell(tmp_path, dtype, route):
     assert "None" in beside[-1]
 
 
+def test_a_null_changes_no_other_column_of_an_array(tmp_path):
+    def doses(name, codes):
+        columns = {"code": pa.array(codes, "int16"), "dose": np.full(len(codes), 0.1, "f4")}
+        pq.write_table(pa.table(columns), tmp_path / name)
+        return cells_of(training_table(dd.read_parquet(tmp_path / name).to_dask_array()), 1)
+
+    assert doses("a", [1, None])[:1] == doses("b", [1])
+
+
 def weights_of(X, groups):
     table = table_with_units(lambda extras: training_table(X, None, extras), X, groups, None, 1)
     return np.concatenate([batch.weights for batch in table.open()]).round(6).tolist()
 
 
-@pytest.mark.parametrize("given", ["name", "column", "column beside an array"])
+@pytest.mark.parametrize("given", ["name", "hidden", "column", "column beside an array"])
 @pytest.mark.parametrize("last", [9, None])
 def test_a_null_neither_splits_nor_merges_people(tmp_path, given, last):
     people = [2**53 - 1, 2**60 + 1, 2**60 + 2]
     lazy = read(tmp_path / "a", people, [*people, last])
+    lazy = hidden(lazy) if given == "hidden" else lazy
     X = np.ones((7, 1)) if "array" in given else lazy
     with pytest.warns(DataWarning, match="dtype_backend='pyarrow'"):
         weights = weights_of(X, "X" if given == "name" else lazy["x"])
@@ -84,6 +107,7 @@ def test_identifiers_keep_every_digit_where_dask_keeps_them(tmp_path):
     assert weights_of(typed, "x") == [0.5] * 4 + [0]
     frame = pd.DataFrame({"x": people * 2, "other": 0.0})
     assert weights_of(dd.from_pandas(frame, npartitions=2), "x") == [0.5] * 4
+    assert weights_of(np.ones((4, 1)), da.from_array(np.array(people * 2), 2)) == [0.5] * 4
 
 
 def test_the_model_is_that_of_memory(tmp_path):
