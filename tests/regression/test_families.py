@@ -105,5 +105,5 @@ def test_a_files_numbers_have_their_order_and_its_words_have_none(adult, tmp_pat
         "5/10",
         "10/15",
     ]
-    with pytest.raises(hf.InputError, match=r"no known order \(found: 'long', "):
+    with pytest.warns(hf.DataWarning, match=r"no known order \(found: 'long', "):
         hf.glm("week ~ 1", path, "ordinal", **EXACT)

@@ -13,7 +13,7 @@ from hushfit._inference.families import FAMILIES
 from hushfit._ledger import Ledger
 from hushfit._model.regression import Regression
 from hushfit._pipeline.fit import Plan
-from hushfit._regression.family_rules import check_declared_classes, settled_classes, suited
+from hushfit._regression.family_rules import check_declared_classes, suited
 from hushfit._regression.fitting import fit_formula
 from hushfit._regression.groups import fit_groups
 from hushfit._regression.levels import Shared, learn_shared
@@ -110,7 +110,8 @@ def glm(
     Returns
     -------
     RegressionResult or GroupedResults
-        With `by`, a mapping from each level to its result.
+        With `by`, a mapping from each level to its result. If no level can be named, or the
+        target's classes do not suit the family, a warning says what was fitted instead.
 
     Raises
     ------
@@ -212,10 +213,16 @@ def fitted(request: Request, plan: Plan, text: str, family: str) -> Regression:
     specification = request.specification
     where, by = specification.where, specification.by
     with plan.begin() as fit:
-        shared = learn_shared(request, fit.curator, fit.allocator)
-        if classes := shared.categories.get(specification.response):
-            shared.categories[specification.response] = settled_classes(request, family, classes)
+        shared = learn_shared(request, family, fit.curator, fit.allocator)
+        if shared.family != family:
+            request = dataclasses.replace(request, family=FAMILIES[shared.family])
         _warn_of_levels(request, shared)
+        if by is not None and not shared.categories[by].levels:
+            warn(
+                f"no level of {by.name} is common enough to be named, so this is one fit of all "
+                "rows; declare its levels in a schema, or raise epsilon"
+            )
+            by = None
         if by is None:
             with recording_warnings():
                 fits = [fit_formula(request, shared, fit)]
@@ -223,7 +230,7 @@ def fitted(request: Request, plan: Plan, text: str, family: str) -> Regression:
             fits = fit_groups(request, shared, fit, shared.categories[by])
         return Regression(
             text=text,
-            family=family,
+            family=shared.family,
             label=plan.privacy.label,
             where=None if where is None else where.name,
             by=None if by is None else by.name,

@@ -14,7 +14,9 @@ from hushfit._schema.expressions import Cell
 from hushfit._schema.formula import Category
 from hushfit._schema.header import Header
 from hushfit._schema.text import normalize_name
+from hushfit._utils.deferred_warnings import warn
 from hushfit._utils.listing import plain
+from hushfit.exceptions import InputError
 
 _PAIRS: tuple[tuple[Label, Label], ...] = (0, 1), (0.0, 1.0), (False, True), ("no", "yes")
 
@@ -28,24 +30,25 @@ def suited(specification: Specification, family: Family) -> Specification:
     return dataclasses.replace(specification, terms=((), *filter(None, specification.terms)))
 
 
-def _refuse_unordered(request: Request, found: Sequence[Label] = ()) -> None:
+def _unordered(request: Request, found: Sequence[Label] = ()) -> InputError:
     response = request.specification.response
     named = f" (found: {plain(', '.join(map(repr, found)))})" * bool(found)
-    raise response.source.fault(
+    return response.source.fault(
         f"an ordinal target's words have no known order{named}; list them from lowest to highest, "
         f"as in C({response.name}, levels=['low', 'middle', 'high']), or in a schema"
     )
 
 
-def _check_count(request: Request, family: str, classes: Sequence[Label]) -> None:
+def _miscounted(request: Request, family: str, classes: Sequence[Label]) -> InputError | None:
     fault = request.specification.response.source.fault
     if family == "binomial" and len(classes) != 2:
-        raise fault(
+        return fault(
             f"a binomial target needs two values, not {len(classes)}; write a condition such as "
             "I(y > 0), or choose another family"
         )
     if len(classes) < 2:
-        raise fault(f"the target needs two values at least, not {len(classes)}")
+        return fault(f"the target needs two values at least, not {len(classes)}")
+    return None
 
 
 def check_declared_classes(request: Request, family: str, header: Header) -> None:
@@ -54,9 +57,10 @@ def check_declared_classes(request: Request, family: str, header: Header) -> Non
     kinds = zip(header.names, header.kinds, strict=True)
     texts = [Cell(name) for name, kind in kinds if kind in ("text", "category")]
     if (classes := known_levels(response, request.columns)) is not None:
-        _check_count(request, family, classes)
+        if fault := _miscounted(request, family, classes):
+            raise fault
     elif family == "ordinal" and response.value in texts:
-        _refuse_unordered(request)
+        raise _unordered(request)
 
 
 def _no_and_yes(named: tuple[Label, ...]) -> tuple[Label, ...]:
@@ -69,15 +73,24 @@ def _no_and_yes(named: tuple[Label, ...]) -> tuple[Label, ...]:
     return named
 
 
-def settled_classes(request: Request, family: str, found: Category) -> Category:
-    """Of classes that are declared or released. A multinomial's reference comes first."""
+def settled_classes(request: Request, family: str, found: Category) -> tuple[str, Category]:
+    """The family that suits classes which are declared or released, and those classes.
+
+    The budget is charged by now, so a multinomial, which takes any, beats an error. Its reference
+    comes first.
+    """
     is_declared = known_levels(request.specification.response, request.columns) is not None
     if family == "binomial" and not is_declared:
         found = replace(found, levels=_no_and_yes(found.levels), reference=0)
     levels, at = found.levels, found.reference
-    _check_count(request, family, levels)
+    fault = _miscounted(request, family, levels)
     if family == "ordinal" and not is_declared and any(isinstance(v, str) for v in levels):
-        _refuse_unordered(request, levels)
-    if family != "multinomial":
-        return found
-    return replace(found, levels=(levels[at], *levels[:at], *levels[at + 1 :]), reference=0)
+        fault = _unordered(request, levels)
+    if fault is not None:
+        if len(levels) < 2 or request.specification.offsets:
+            raise fault
+        warn(f"this model is multinomial, not {family}, because {fault}")
+    elif family != "multinomial":
+        return family, found
+    reordered = levels[at], *levels[:at], *levels[at + 1 :]
+    return "multinomial", replace(found, levels=reordered, reference=0)

@@ -124,8 +124,9 @@ def _completed(
     if is_timed:
         is_possible = call("only_if", 1, call("greater_equal", offsets[0].value, 0))
         checks.append(Check(is_possible, f"the duration {offsets[0].name} is negative"))
+        codes = " nor ".join(f"{code:d}" for code in getattr(target, "levels", ()))
         fault = (
-            f"the event {target.name} is neither 0 nor 1 there, which may turn the result round; "
+            f"the event {target.name} is neither {codes} there, which may turn the result round; "
             "say which value is the event, as in event='status == 2'"
         )
         checks = [Check(c.value, fault) if c.value == target.reading else c for c in checks]

@@ -19,18 +19,12 @@ from hushfit._schema.expressions import call
 from hushfit._schema.formula import Category
 from hushfit._schema.scales import ParseOptions
 from hushfit._utils.deferred_warnings import recording_warnings, warn
-from hushfit.exceptions import InputError
 
 _OUTSIDE = AllocationRule(0.005, 0.005)
 _SPANS = AllocationRule(0.002, 0.03, 0.15)
 
 
 def fit_groups(request: Request, shared: Shared, fit: Fit, by: Category) -> list[Estimates]:
-    if not by.levels:
-        raise InputError(
-            f"no level of {by.name} is common enough to be named; declare its levels in a schema, "
-            "or raise epsilon"
-        )
     membership = Membership(shared.reader, call("add", by.reading, 1), len(by.levels))
     _warn_of_rows_outside(fit, shared, by)
     is_people = fit.curator.header.unit == "person"

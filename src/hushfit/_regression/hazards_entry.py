@@ -119,7 +119,7 @@ def proportional_hazards(
 
 
 def _event(text: object) -> Factor:
-    """Its two values are fixed, since a wrong guess at the event would turn a result round."""
+    """Its values are not learned as classes are, since a wrong guess would turn a result round."""
     if isinstance(text, str) and re.search(r"[=!]=|[<>]| in [(\[]", text):
         factor = parse_condition(text, "event")
     else:

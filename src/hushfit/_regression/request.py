@@ -212,17 +212,31 @@ def _check_levels(
         for factor in (specification.response, *factors):
             if factor.value == by.value:
                 raise factor.source.fault("this is constant in each group of by; leave it out")
-    categories = {k for k, factor in enumerate(factors) if is_category(factor, columns)}
+    least = {
+        factor: len(known_levels(factor, columns) or TRUTHS)
+        for factor in (specification.response, *factors)
+        if is_category(factor, columns)
+    }
+    refuse_wide(count_coefficients(specification, family, least))
 
-    def least_columns(index: int, unreduced: Sequence[int]) -> int:
-        if index in categories:
-            return len(known_levels(factors[index], columns) or TRUTHS) - (index not in unreduced)
+
+def count_coefficients(
+    specification: Specification, family: Family, levels: Mapping[Factor, int]
+) -> int:
+    """If the categories have so many levels. The terms of one with none are left out."""
+    factors = specification.factors
+    sizes = {k: levels[factor] for k, factor in enumerate(factors) if factor in levels}
+
+    def columns(index: int, unreduced: Sequence[int]) -> int:
+        if index in sizes:
+            return sizes[index] - (index not in unreduced)
         spline = factors[index].spline
         return 1 if spline is None else spline.columns
 
-    products = products_of(specification.terms, categories)
-    width = sum(math.prod(least_columns(k, p.unreduced) for k in p.variables) for p in products)
-    refuse_wide(family.size(width, len(known_levels(specification.response, columns) or TRUTHS)))
+    terms = [term for term in specification.terms if 0 not in map(sizes.get, term)]
+    products = products_of(terms, set(sizes))
+    width = sum(math.prod(columns(k, p.unreduced) for k in p.variables) for p in products)
+    return family.size(width, levels.get(specification.response, 0))
 
 
 def refuse_wide(coefficients: int) -> None:
