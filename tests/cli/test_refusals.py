@@ -83,6 +83,7 @@ REFUSALS = {
         {"schema": hf.Schema({"a": hf.Numeric(-1e99, spread=1)})},
         "spread",
     ),
+    "close bounds": (DECLARING, {"schema": hf.Schema({"a": hf.Numeric(0, 1e-320)})}, "too close"),
     "no column": (LINEAR, {"schema": IGNORED, "fit_intercept": False}, "no column|no plain"),
     "ignored target": (LINEAR - CLASSIFIERS, {"schema": hf.Schema(target=hf.Ignore())}, "Ignore"),
     "pure levels": (DECLARING, {"X": FRAME.astype({"a": "category"}), "delta": 0}, "'a'"),
@@ -187,6 +188,35 @@ def test_the_widest_bounds_of_a_target_give_a_model(ledger):
 @pytest.mark.parametrize("route", ["ridge", "lasso", "huber", "quantile", "poisson"])
 def test_the_largest_penalty_gives_a_flat_model(route, ledger):
     assert call(route, ledger, alpha=1e308).coef_ == pytest.approx([0, 0], abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::hushfit.DataWarning")
+@pytest.mark.parametrize("route", ["linear", "linear intervals", "online linear", "minimize"])
+@pytest.mark.parametrize("spread", [1e-160, 1e200])
+def test_a_spread_that_is_far_from_the_rows_gives_a_model(route, spread, ledger):
+    schema = hf.Schema({"b": hf.Numeric(spread=spread)})
+    found = call(route, ledger, y=FRAME["a"] + FRAME["b"], schema=schema, epsilon=10)
+    assert (found.weights if route == "minimize" else found.coef_).min() > 0
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        *map(ROUTES.get, ["linear", "linear intervals", "online linear"]),
+        fitting(hf.AdditiveRegressor),
+    ],
+)
+def test_a_column_of_ambiguous_dates_is_left_out(fit):
+    X = FRAME.assign(b=[f"01/{1 + row % 12:02}/2024" for row in range(ROWS)])
+    with pytest.warns(hf.DataWarning, match="left out: column 'b' holds dates"):
+        model = fit(X, X["a"], epsilon=10, random_state=0)
+    assert np.corrcoef(model.predict(X), X["a"])[0, 1] > 0.9
+
+
+def test_an_error_after_the_charge_says_so(ledger):
+    with pytest.raises(hf.InputError, match=r"no label .* the ledger was charged"):
+        call("logistic", ledger, y=[f"person {row}" for row in range(ROWS)])
+    assert len(ledger.entries()) == 1
 
 
 def test_a_name_that_utf8_cannot_hold_is_saved(ledger, tmp_path):

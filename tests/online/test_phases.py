@@ -154,9 +154,11 @@ def test_a_stored_state_with_held_rows_goes_on(tmp_path):
 
 
 def test_a_fault_in_the_held_rows_ends_the_phase_and_stays_on_the_receipt():
-    model, rng, surveys = learner(), np.random.default_rng(0), []
-    for X, y in batches(20):
-        days = [f"{a:02}/{b:02}/2024" for a, b in rng.integers(1, 13, (len(X), 2))]
+    schema = hf.Schema({"day": hf.Date()})
+    model, rng, surveys = learner(schema=schema), np.random.default_rng(0), []
+    for number, (X, y) in enumerate(batches(20)):
+        style = "{:02}/{:02}/2024" if number else "2024-{:02}-{:02}"
+        days = [style.format(*pair) for pair in rng.integers(1, 13, (len(X), 2))]
         receipt = model.partial_fit(X.assign(day=days), y).receipt_
         surveys.append({line.phase for line in receipt.releases if "running" not in line.purpose})
     assert model.batches_ == 20

@@ -126,11 +126,13 @@ def test_a_date_is_a_count_of_days(column):
     assert model.predict(later) == pytest.approx([1], abs=0.15)
 
 
-def test_dates_that_read_both_ways_are_refused_until_the_order_is_declared():
+def test_dates_that_read_both_ways_are_left_out_until_the_order_is_declared():
     months = np.clip(np.rint(6 + 2 * SIGNAL), 1, 12).astype(int)
     column = [f"01/{month:02}/2021" for month in months]
+    with pytest.warns(hf.DataWarning, match="day_first"):
+        assert not fit(column).coef_.size
     with pytest.raises(hf.InputError, match="day_first"):
-        fit(column)
+        fit(column, schema=hf.Schema({"x": hf.Date()}))
     model = fit(column, schema=hf.Schema({"x": hf.Date(day_first=True)}))
     assert model.coef_ == pytest.approx([1 / 61], rel=0.15)
 

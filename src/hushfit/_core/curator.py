@@ -24,6 +24,7 @@ from hushfit._receipt.receipt import Receipt
 from hushfit._schema.domain import Axis
 from hushfit._schema.layout import Layout, Target
 from hushfit._utils.progress import ProgressStage, report_progress
+from hushfit.exceptions import InputError
 
 if TYPE_CHECKING:
     from hushfit._ledger import Ledger
@@ -246,5 +247,9 @@ def open_curator(
         with single_threaded_blas():
             curator._parts["cells"] = table.open()
             yield curator
+    except InputError as error:
+        if ledger is not None:
+            error.args = (f"{error} (only the rows showed this, so the ledger was charged)",)
+        raise
     finally:
         curator._close()

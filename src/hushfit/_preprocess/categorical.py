@@ -12,7 +12,7 @@ from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
 from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import NewLevels, TypeCounts
 from hushfit._preprocess.tuning import TUNING
-from hushfit._schema.columns import Boolean, Categorical, Column, Date, Label, Numeric
+from hushfit._schema.columns import Boolean, Categorical, Column, Date, Ignore, Label, Numeric
 from hushfit._schema.text import LIST_OF_CODES, CellType, normalize_name
 from hushfit._utils.arrays import Floats
 from hushfit._utils.deferred_warnings import warn
@@ -70,7 +70,11 @@ class Types(NamedTuple):
 
 
 def learn_types(
-    allocator: BudgetAllocator, columns: Mapping[int, Column | None], rule: AllocationRule
+    allocator: BudgetAllocator,
+    columns: Mapping[int, Column | None],
+    rule: AllocationRule,
+    *,
+    may_leave_out: bool = False,
 ) -> Types:
     """Settle each column's type, or only its decimal mark or date order where the type is given."""
     indices, types = list(columns), Types({}, {}, {}, {})
@@ -80,6 +84,8 @@ def learn_types(
     noise_std = survey.bins.deviation
     for index, forms, named in zip(indices, survey.bins.value, survey.named, strict=True):
         column = columns[index] or _type_of(allocator, index, forms, noise_std, named)
+        if may_leave_out and columns[index] is None:
+            column = _unless_ambiguous(allocator, index, column, forms, noise_std)
         if isinstance(column, Numeric) and column.decimal is None:
             column = replace(column, decimal=_decimal_mark(allocator, index, forms, noise_std))
             if columns[index] is None and _may_be_lists(allocator, forms, noise_std):
@@ -178,6 +184,21 @@ def _evident(first: float, second: float, noise_std: float) -> bool | None:
     """Whether the first count is the larger, or None if noise could explain the difference."""
     is_sure = abs(first - second) > (1 + TUNING.sure) * noise_std
     return bool(first > second) if is_sure else None
+
+
+def _unless_ambiguous(
+    allocator: BudgetAllocator, index: int, column: Column, forms: Floats, noise_std: float
+) -> Column:
+    """The budget is charged by now, so a model without the column beats an error or a guess."""
+    try:
+        if isinstance(column, Numeric):
+            _decimal_mark(allocator, index, forms, noise_std)
+        elif isinstance(column, Date):
+            _day_first(allocator, index, forms, noise_std)
+    except InputError as error:
+        warn(f"a column is left out: {error}")
+        return Ignore()
+    return column
 
 
 def _decimal_mark(

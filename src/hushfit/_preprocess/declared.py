@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from hushfit._schema.columns import (
+    LARGEST_BOUND,
     WIDEST_RANGE,
     Boolean,
     Categorical,
@@ -53,6 +54,7 @@ def declared_columns(header: Header, schema: Schema) -> list[Column | None]:
             fix = f"did you mean {near[0]!r}?" if near else "remove it from the schema"
             raise InputError(f"the schema describes a column {name!r} that the table lacks; {fix}")
         _refuse_remote_bound(name, column)
+        _refuse_vanishing_range(name, column)
         columns[index] = column
     if header.has_target and schema.target is not None:
         columns[-1] = schema.target
@@ -85,6 +87,13 @@ def _refuse_remote_bound(name: str, column: Column) -> None:
         bound = column.lower or column.upper or 0.0
         if abs(bound) > WIDEST_RANGE * column.spread:
             raise InputError(f"column {name!r}: spread is far too small for its bound; narrow that")
+
+
+def _refuse_vanishing_range(name: str, column: Column) -> None:
+    """No float divides so narrow a range into knots or bins."""
+    lower, upper = (column.lower, column.upper) if isinstance(column, Numeric) else (None, None)
+    if lower is not None and upper is not None and 0 < upper - lower < 1 / LARGEST_BOUND:
+        raise InputError(f"column {name!r}: its bounds are too close to be used; rescale it")
 
 
 def _for_sparse_matrix(name: str, column: Column | None) -> Column:

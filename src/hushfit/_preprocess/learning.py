@@ -145,7 +145,7 @@ def _learn_features(
     unclear = {
         k: column for k, column in columns.items() if needs_survey(allocator.header, k, column)
     }
-    types = learn_types(allocator, unclear, TUNING.types)
+    types = learn_types(allocator, unclear, TUNING.types, may_leave_out=True)
     described = {k: column for k, column in columns.items() if column is not None} | types.columns
 
     numbers = {k: column for k, column in described.items() if isinstance(column, NumericColumn)}

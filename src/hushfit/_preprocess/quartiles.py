@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.queries import GridCounts
 from hushfit._preprocess.tuning import TUNING
-from hushfit._schema.columns import Numeric
+from hushfit._schema.columns import LARGEST_BOUND, Numeric
 from hushfit._schema.layout import reading_of
 
 _INTERVALS = 64
@@ -36,7 +36,7 @@ def by_quartiles(allocator: BudgetAllocator, column: int, target: Numeric) -> Nu
     spread = max(third - first, grid[1] - grid[0]) / _NORMAL_RANGE
     if not 0 < spread < _CLEARLY_LESS * target.spread:
         return target
-    lowest = -np.inf if target.lower is None else target.lower
-    highest = np.inf if target.upper is None else target.upper
+    lowest = -LARGEST_BOUND if target.lower is None else target.lower
+    highest = LARGEST_BOUND if target.upper is None else target.upper
     median = min(max(median, lowest), highest)
     return replace(target, mean=float(median), spread=float(spread))

@@ -13,7 +13,14 @@ from msgspec.structs import replace
 from hushfit._preprocess.distribution import Distribution
 from hushfit._preprocess.numeric import Estimate, bounds_of, is_surely_constant
 from hushfit._preprocess.tuning import TUNING
-from hushfit._schema.columns import LARGEST_BOUND, Boolean, Date, Numeric, NumericColumn
+from hushfit._schema.columns import (
+    LARGEST_BOUND,
+    WIDEST_RANGE,
+    Boolean,
+    Date,
+    Numeric,
+    NumericColumn,
+)
 from hushfit._schema.layout import Scale
 
 
@@ -81,6 +88,7 @@ def _with_moments(declared: Numeric | Date, estimate: Estimate, scale: Scale) ->
     spread = declared.spread or scale.spread
     if not spread:
         spread = (upper - lower) / 2 if math.isfinite(upper - lower) else abs(scale.mean) / 1000
+    mean, spread = min(max(mean, -LARGEST_BOUND), LARGEST_BOUND), min(spread, LARGEST_BOUND)
     return replace(
         declared, mean=mean, spread=spread or 1.0, missing=_is_missing(declared, estimate)
     )
@@ -124,8 +132,14 @@ def completed(
     if declared.spread is not None and not scale.spread:
         low, high = (mean + side * TUNING.reach_range[1] * spread for side in (-1, 1))
     loosest = math.inf if declared.spread else TUNING.loosest_bound * spread
-    return replace(
-        column,
-        lower=lower if mean - lower < loosest else max(low, -LARGEST_BOUND),
-        upper=upper if upper - mean < loosest else min(high, LARGEST_BOUND),
-    )
+    lower = lower if mean - lower < loosest else max(low, -LARGEST_BOUND)
+    upper = upper if upper - mean < loosest else min(high, LARGEST_BOUND)
+    return replace(column, lower=lower, upper=upper, spread=_usable(spread, upper - lower))
+
+
+def _usable(spread: float, width: float) -> float:
+    """A declared mean or spread may be so far from the rows that standardised cells would overflow
+    or vanish. That shows only after the charge, and any other unit gives the same model.
+    """
+    is_usable = width <= WIDEST_RANGE * spread and spread <= WIDEST_RANGE * width
+    return spread if is_usable or not width else min(width, LARGEST_BOUND)

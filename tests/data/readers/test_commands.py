@@ -148,8 +148,8 @@ THOUSANDS = TABLE.assign(pay=RNG.integers(1000, 9999, ROWS) / 1000)
 )
 def test_an_ambiguous_file_names_the_option_that_settles_it(save, capsys, name, content, option):
     path = save(content, name)
-    assert fit(path) == 1
-    assert option[0] in capsys.readouterr().err.splitlines()[-1]
+    assert fit(path) == (option is KEYS)  # a column that is ambiguous is left out
+    assert option[0] in capsys.readouterr().err
     assert fit(path, *option) == 0
 
 
