@@ -3,8 +3,6 @@
 `python tests/reference/record.py [NAME ...]` takes names or patterns such as "poisson-*", and by
 default every case. A file is rewritten only if its test would fail, and the first difference is
 printed. A change that only moves or renames code must leave every file as it is.
-
-A new case must not hinge on rounding: check it with `OPENBLAS_CORETYPE=Nehalem` too.
 """
 
 import fnmatch
@@ -15,7 +13,8 @@ from pathlib import Path
 if __name__ == "__main__":
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from reference.cases import CASES, figures
+from reference.cases import CASES
+from reference.portable import fitting
 from release.answers import differences
 
 FOLDER = Path(__file__).parent / "fits"
@@ -28,8 +27,8 @@ def departures(name, found):
     )
 
 
-def record(name):
-    found, path = figures(name), FOLDER / f"{name}.json"
+def record(name, found):
+    path = FOLDER / f"{name}.json"
     if changes := departures(name, found) if path.exists() else [f"{name} is new"]:
         print(changes[0])
         short = json.loads(json.dumps(found), parse_float=lambda text: float(f"{float(text):.12g}"))
@@ -38,6 +37,7 @@ def record(name):
 
 
 if __name__ == "__main__":
-    for pattern in sys.argv[1:] or ["*"]:
-        for name in fnmatch.filter(CASES, pattern) or sys.exit(f"no case matches {pattern!r}"):
-            record(name)
+    with fitting() as figures:
+        for pattern in sys.argv[1:] or ["*"]:
+            for name in fnmatch.filter(CASES, pattern) or sys.exit(f"no case matches {pattern!r}"):
+                record(name, figures(name))
