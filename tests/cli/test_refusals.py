@@ -142,6 +142,12 @@ def test_the_command_refuses_with_or_without_a_model(hushfit, folder, ledger, mo
     assert not ledger.entries()
 
 
+def test_a_formula_refuses_a_flag_that_it_would_ignore(hushfit, folder, ledger):
+    line = "fit data.csv --formula cost~age --epsilon 1 --out m.json --ledger budget.db"
+    assert "--monotone does not go with" in hushfit(f"{line} --monotone age=1").err
+    assert not ledger.entries()
+
+
 def test_the_command_refuses_an_ignored_target(hushfit, folder, ledger):
     Path("s.toml").write_text('[target]\ntype = "ignore"')
     line = "fit data.csv --target cost --epsilon 1 --out m.json --ledger budget.db --schema s.toml"

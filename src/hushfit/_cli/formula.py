@@ -13,6 +13,7 @@ _OF_ESTIMATORS = {
     "model": "choose a --family",
     "classes": "write C(target, levels=[...]) before the ~",
     "class_weight": "use --weight",
+    "monotone": "use --model additive",
     "set": "a formula has no settings",
 }
 
