@@ -84,6 +84,25 @@ def test_a_null_changes_no_other_column_of_an_array(tmp_path):
     assert doses("a", [1, None])[:1] == doses("b", [1])
 
 
+JOINS = {
+    "computed": lambda cells: cells_of(training_table(np.ones((4, 1)), cells), 1),
+    "cut like X": lambda cells: cells_of(training_table(da.ones((4, 1)), cells), 1),
+    "stacked": lambda cells: cells_of(training_table(da.stack([cells, cells], 1)), 0),
+}
+
+
+@pytest.mark.parametrize("join", JOINS)
+@pytest.mark.parametrize("dtype", CELLS)
+def test_an_arrays_first_block_does_not_decide_how_later_nulls_are_read(tmp_path, dtype, join):
+    cell = CELLS[dtype][0]
+    without, beside = (
+        JOINS[join](read(tmp_path / name, first, [cell, None], dtype=dtype).x.to_dask_array(True))
+        for name, first in (("a", [cell, cell]), ("b", [None, cell]))
+    )
+    assert beside[1:] == without[1:]
+    assert "None" in without[-1]
+
+
 def weights_of(X, groups):
     table = table_with_units(lambda extras: training_table(X, None, extras), X, groups, None, 1)
     return np.concatenate([batch.weights for batch in table.open()]).round(6).tolist()
@@ -99,6 +118,15 @@ def test_a_null_neither_splits_nor_merges_people(tmp_path, given, last):
     with pytest.warns(DataWarning, match="dtype_backend='pyarrow'"):
         weights = weights_of(X, "X" if given == "name" else lazy["x"])
     assert weights[:-1] == [0.5, 0, 0] * 2
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]"])
+@pytest.mark.parametrize("last", [9, None])
+def test_a_null_splits_nobody_in_an_array_of_nullable_integers(dtype, last):
+    frame = pd.DataFrame({"x": pd.array([2**60 + 1, 7, 2**60 + 1, 7, last], dtype)})
+    groups = dd.from_pandas(frame, chunksize=2).to_dask_array(lengths=True)
+    with pytest.warns(DataWarning, match="dtype_backend='pyarrow'"):
+        assert weights_of(np.ones((5, 1)), groups)[:-1] == [0, 0.5] * 2
 
 
 def test_identifiers_keep_every_digit_where_dask_keeps_them(tmp_path):

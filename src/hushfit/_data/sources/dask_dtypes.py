@@ -23,27 +23,41 @@ from hushfit._utils.arrays import Array
 from hushfit._utils.deferred_warnings import warn
 
 _EXACT = 2**53  # floats hold every integer below this
-_IN_MEMORY = {
-    "frompandas",
-    "fromarray",
-    "array",
-    "original-array",
-    "array-from-dask-array",
-    "arange",
-}
+_ARRAY_IN_MEMORY = {"array", "original-array", "arange"}
+_FRAME_IN_MEMORY = {*_ARRAY_IN_MEMORY, "frompandas", "fromarray", "array-from-dask-array"}
+
+
+def is_dask_array(data: Any) -> bool:
+    return is_a(data, "dask.array", "Array")
 
 
 def may_be_retyped(collection: Any) -> bool:
-    """Unless its first tasks all cut up a table in memory. A persisted one may hide its source."""
+    """Unless its first tasks all cut up a table in memory. A persisted one may hide its source.
+
+    A frame's nullable integers become floats on their way into an array.
+    """
     from dask.core import get_deps
     from dask.utils import key_split
 
+    trusted = _ARRAY_IN_MEMORY if is_dask_array(collection) else _FRAME_IN_MEMORY
     inputs = get_deps(dict(collection.__dask_graph__()))[0]
-    return any(key_split(key) not in _IN_MEMORY for key in inputs if not inputs[key])
+    return any(key_split(key) not in trusted for key in inputs if not inputs[key])
 
 
-def loses_digits(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "iu" and dtype.itemsize == 8
+def loses_digits(collection: Any, position: int) -> bool:
+    dtype, kinds = dtypes_of(collection)[position], "iuf" if is_dask_array(collection) else "iu"
+    is_wide = isinstance(dtype, np.dtype) and dtype.kind in kinds and dtype.itemsize == 8
+    return is_wide and may_be_retyped(collection)
+
+
+def conformed(data: Any) -> Any:
+    """An array's blocks are mended first, since Dask casts those it joins to the first's dtype."""
+    if not (is_dask_array(data) and _can_change(data.dtype) and may_be_retyped(data)):
+        return data
+    from dask.array.utils import meta_from_array
+
+    mend = functools.partial(_as_declared, data.dtype)
+    return data.map_blocks(mend, meta=mend(meta_from_array(data)))
 
 
 def dtypes_of(data: Any) -> list[object]:
@@ -68,15 +82,15 @@ def _can_change(dtype: object) -> bool:
 def _as_declared(dtype: Any, cells: Any) -> Any:
     if not _can_change(dtype):
         return cells
-    is_series, pandas = is_a(cells, "pandas", "Series"), sys.modules.get("pandas")
+    is_series = is_a(cells, "pandas", "Series")
     if dtype.kind == "b":
-        if not pandas or (cells.dtype == dtype and not is_series):
+        if not is_series and type(cells) is not np.ndarray:
             return cells
         truths, empty = _truths(np.asarray(cells))
         if is_series:
-            return pandas.Series(
-                pandas.arrays.BooleanArray(truths, empty), cells.index, name=cells.name
-            )
+            pandas = sys.modules["pandas"]
+            flags = pandas.arrays.BooleanArray(truths, empty)
+            return pandas.Series(flags, cells.index, name=cells.name)
         return np.ma.MaskedArray(truths, empty)
     wanted = dtype if dtype.kind == "f" else np.dtype(np.float64)
     if cells.dtype == wanted or not _can_change(cells.dtype):
@@ -98,8 +112,8 @@ def without_rounded_identifiers(table: Table) -> Table:
     """The first extra, empty where digits may be lost: the row could be another person's."""
     # No count can tell whether there are such rows, since it would need to know their people.
     warn(
-        "Dask's readers can round 64-bit integers, so any row whose identifier is 2**53 or more "
-        "is left out; give the reader dtype_backend='pyarrow', or use hushfit.read_table"
+        "Dask can round 64-bit integers, so any row whose identifier is 2**53 or more is left "
+        "out; give a frame that was read with dtype_backend='pyarrow', or use hushfit.read_table"
     )
 
     def open_emptied() -> Partitions[RawBatch]:

@@ -14,7 +14,9 @@ import scipy.sparse
 
 from hushfit._data.sources.dask_dtypes import (
     as_declared,
+    conformed,
     dtypes_of,
+    is_dask_array,
     loses_digits,
     may_be_retyped,
 )
@@ -36,16 +38,16 @@ Assemble = Callable[[Any, Any, Sequence[Any]], Table]
 _OWN_GRAPH = "compute X and y by themselves to see why"
 
 
-def _is_array(data: Any) -> bool:
-    return is_a(data, "dask.array", "Array")
-
-
 def is_dask(data: Any) -> bool:
-    return _is_array(data) or is_a(data, "dask.dataframe", "DataFrame", "Series")
+    return is_dask_array(data) or is_a(data, "dask.dataframe", "DataFrame", "Series")
 
 
 def _is_categorical(column: Any) -> bool:
     return is_a(dtypes_of(column)[0], "pandas", "CategoricalDtype")
+
+
+def _is_retyped_frame(data: Any) -> bool:
+    return not is_dask_array(data) and may_be_retyped(data)
 
 
 def _is_rounded(X: Any, column: Any) -> bool:
@@ -53,12 +55,12 @@ def _is_rounded(X: Any, column: Any) -> bool:
     source = X if isinstance(column, str) else column
     if not is_dask(source):
         return False
-    dtypes, position = dtypes_of(source), 0
+    position = 0
     if isinstance(column, str):
         names = frame_of(_without_rows(X)).names
-        position = names.index(match_column(column, names)) % len(dtypes)
+        position = names.index(match_column(column, names)) % len(dtypes_of(source))
     with without_quoting_rows(_OWN_GRAPH):
-        return loses_digits(dtypes[position]) and may_be_retyped(source)
+        return loses_digits(source, position)
 
 
 def dask_series(column: Any, role: str) -> Series:
@@ -73,8 +75,8 @@ def dask_series(column: Any, role: str) -> Series:
             parts = get(dict(column.__dask_graph__()), _keys_of(column))
             computed = np.concatenate([*map(categorical_cells, parts)])
         else:
-            computed = column.compute(scheduler=get)
-            if may_be_retyped(column):
+            computed = conformed(column).compute(scheduler=get)
+            if _is_retyped_frame(column):
                 computed = as_declared(dtypes_of(column), computed)
     series, rounded = series_of(computed, role), _is_rounded(None, column)
     return dataclasses.replace(series, name=declared.name, kind=declared.kind, rounded=rounded)
@@ -82,7 +84,7 @@ def dask_series(column: Any, role: str) -> Series:
 
 def dask_table(assemble: Assemble, X: Any, y: Any, extras: Sequence[Any]) -> Table:
     """Rows are matched by position, as in memory: each partition of X goes with one of y."""
-    X = _whole_rows(X)
+    given, X = X, _whole_rows(X)
     beside = [_cut_like(X, _whole_rows(column)) for column in (y, *extras)]
     y_sample, *samples = map(_without_rows, beside)
     header = assemble(_without_rows(X), y_sample, samples).header
@@ -112,11 +114,13 @@ def dask_table(assemble: Assemble, X: Any, y: Any, extras: Sequence[Any]) -> Tab
         return spilled
 
     stored = dataclasses.replace(header, storage="cluster" if client else "disk")
-    return Table(stored, open_pieces, rounded=tuple(_is_rounded(X, extra) for extra in extras))
+    return Table(stored, open_pieces, rounded=tuple(_is_rounded(given, one) for one in extras))
 
 
 def _whole_rows(data: Any) -> Any:
-    if not (_is_array(data) and data.ndim == 2):
+    with without_quoting_rows(_OWN_GRAPH):
+        data = conformed(data)
+    if not (is_dask_array(data) and data.ndim == 2):
         return data
     if math.isnan(data.shape[1]):
         raise InputError("the Dask array's width is unknown; call compute_chunk_sizes() on it")
@@ -124,7 +128,7 @@ def _whole_rows(data: Any) -> Any:
 
 
 def _known_lengths(data: Any) -> tuple[int, ...] | None:
-    known = _is_array(data) and data.ndim > 0 and not math.isnan(data.shape[0])
+    known = is_dask_array(data) and data.ndim > 0 and not math.isnan(data.shape[0])
     return data.chunks[0] if known else None
 
 
@@ -161,7 +165,7 @@ def _rows_of(column: Any, at: slice) -> Any:
 
 
 def _without_rows(data: Any) -> Any:
-    if _is_array(data):
+    if is_dask_array(data):
         from dask.array.utils import meta_from_array
 
         if scipy.sparse.issparse(meta_from_array(data)):
@@ -181,7 +185,7 @@ def _keys_of(collection: Any) -> list[Any]:
 def _partitions_of(collection: Any) -> list[Any]:
     """A key or a task for each."""
     keys = _keys_of(collection)
-    if not may_be_retyped(collection):
+    if not _is_retyped_frame(collection):
         return keys
     return [(functools.partial(as_declared, dtypes_of(collection)), key) for key in keys]
 
