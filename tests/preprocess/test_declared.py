@@ -89,6 +89,15 @@ def test_a_partial_or_loose_description_is_completed_privately(declared):
     assert model.coef_[0] == pytest.approx(2, rel=0.15)
 
 
+def test_a_true_bound_does_not_let_a_wild_cell_through():
+    table = X.assign(share=X["share"].mask(X.index == 0, 40.0))
+    model = fit(hf.Schema({"share": hf.Numeric(0, 40)}), table)
+    assert model.schema_.columns["share"].lower == 0
+    assert model.score(table, Y) > 0.88
+    with_spread = fit(hf.Schema({"share": hf.Numeric(0, 40, spread=0.3)}), table)
+    assert with_spread.schema_.columns["share"].upper == 40
+
+
 @pytest.mark.parametrize("bounds", [(5, 5), (-100, 0), (50, 100)])
 def test_bounds_that_miss_every_cell_leave_the_other_columns_to_work(bounds):
     model = fit(hf.Schema({"share": hf.Numeric(*bounds)}))

@@ -137,6 +137,25 @@ def test_rare_indicators_are_found_together():
     assert np.count_nonzero(model.coef_) >= 28
 
 
+@pytest.mark.parametrize("kind", [int, bool])
+def test_an_indicator_that_noise_hides_keeps_a_coefficient(kind):
+    rare = np.random.default_rng(1).random(8000) < 0.015
+    table = pd.DataFrame({"x": NOISE[8000:16000], "rare": rare.astype(kind)})
+    y = table["x"] + 3 * rare + NOISE[:8000]
+    models = [hf.LinearRegression(epsilon=0.2, random_state=s).fit(table, y) for s in range(9)]
+    assert not any(model.warnings_ for model in models)
+    assert 0.5 < np.median([model.coef_[1] for model in models]) < 4
+
+
+def test_rare_amounts_of_many_sizes_are_found_by_one_count():
+    rng = np.random.default_rng(1)
+    amounts = (rng.random(8000) < 0.02) * 4 ** rng.uniform(1, 7, 8000)
+    table = np.column_stack([NOISE[8000:16000], amounts])
+    for seed in range(5):
+        model = hf.LinearRegression(random_state=seed).fit(table, NOISE[:8000])
+        assert model.schema_.columns["x1"].upper > 4
+
+
 def learned_counts(edges, counts, error):
     return Distribution.of(np.array(edges), np.array(counts, float), np.full(len(counts), error))
 

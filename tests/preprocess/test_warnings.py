@@ -42,8 +42,10 @@ def assert_says(model, pattern):
         np.where(CHANCE < 0.2, np.exp(7 + NOISE), 0),
         np.where(CHANCE < 0.6, np.nan, NOISE),
         np.where(CHANCE < 0.4, "", NOISE.round(2).astype(str)),
+        np.where(CHANCE < 0.95, np.nan, NOISE),
+        np.where(CHANCE < 0.2, "refused", NOISE.round(2).astype(str)),
     ],
-    ids=["normal", "skewed", "boolean", "mostly zeros", "empty cells", "blank text"],
+    ids=["normal", "skewed", "boolean", "zeros", "empty", "blank", "mostly empty", "spelled out"],
 )
 def test_a_clean_table_is_quiet(column):
     assert [fit(column, random_state=seed).warnings_ for seed in range(3)] == [()] * 3
@@ -56,13 +58,15 @@ def test_a_clean_table_is_quiet(column):
         ([f"person {k}" for k in range(ROWS)], "no coefficient for column 'odd', where no level"),
         (TOWNS, "most cells of column 'odd' are unused"),
         (np.where(CHANCE < 0.04, -999, NOISE), r"about [3-5]% of column 'odd' lies far below"),
-        (np.where(CHANCE < 0.95, np.nan, NOISE), r"about 9\d% of column 'odd' is empty"),
+        (0.0, "no coefficient for column 'odd', where no two values"),
+        (np.full(ROWS, np.nan), "no coefficient for column 'odd'"),
+        (np.where(CHANCE < 0.2, "<5", NOISE.round(2).astype(str)), "'odd' is empty or unreadable"),
         (
             np.select([CHANCE < 0.2, CHANCE < 0.35], ["", "under 5"], NOISE.round(2).astype(str)),
             r"about 1\d% of column 'odd' is unreadable",
         ),
     ],
-    ids=["constant", "identifier", "rare levels", "code", "hardly a number", "words and blanks"],
+    ids=["constant", "id", "rare levels", "code", "zeros", "empty", "limit", "words and blanks"],
 )
 def test_a_learned_column(column, pattern):
     assert_says(fit(column), pattern)

@@ -58,7 +58,7 @@ class AdditiveModel(LinearModel):
         return plan
 
     def _prepare(self, fit: Fit) -> Prepared:
-        learned = learn_schema(fit.allocator, fit.columns, TUNING.more_levels)
+        learned = learn_schema(fit.allocator, fit.columns, TUNING.more_levels, to_predict=True)
         return encode(fit, learned, self._role, intercept=True, class_weight=self._class_weight)
 
     def _solve(self, prepared: Prepared) -> Self:

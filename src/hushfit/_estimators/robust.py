@@ -45,7 +45,8 @@ class HuberRegressor(LinearArguments, LinearRegressor):
 
     def _prepare(self, fit: Fit) -> Prepared:
         """Wild targets would widen a plain spread, and with it the threshold against them."""
-        learned, declared = learn_schema(fit.allocator, fit.columns), fit.columns[-1]
+        learned = learn_schema(fit.allocator, fit.columns, to_predict=True)
+        declared = fit.columns[-1]
         undeclared = all(getattr(declared, name, None) is None for name in ("mean", "spread"))
         if undeclared and isinstance(learned.target, Numeric):
             target = by_quartiles(fit.allocator, fit.curator.header.width, learned.target)

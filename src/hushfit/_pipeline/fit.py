@@ -199,7 +199,7 @@ class Plan:
 def prepare(
     fit: Fit, role: TargetRole | None, *, intercept: bool, class_weight: ClassWeight = None
 ) -> Prepared:
-    learned = learn_schema(fit.allocator, fit.columns)
+    learned = learn_schema(fit.allocator, fit.columns, to_predict=True)
     return encode(fit, learned, role, intercept=intercept, class_weight=class_weight)
 
 

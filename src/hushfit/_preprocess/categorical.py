@@ -60,7 +60,7 @@ def in_order(levels: Mapping[Label, float]) -> tuple[Label, ...]:
 
 class Types(NamedTuple):
     """The columns' types, and what their release showed besides: the commonest levels of each
-    category, each boolean's counts of empty, false and true cells, and each column's empty cells.
+    category, each boolean's counts of empty, false and true cells, and each column's blank cells.
     """
 
     columns: dict[int, Column]
@@ -103,8 +103,18 @@ def learn_types(
             if forms[CellType.MISSING] > TUNING.evident * noise_std:
                 found.empty = forms[CellType.MISSING] / allocator.rows
         types.columns[index] = column
-        types.blanks[index] = Noisy(forms[CellType.MISSING], noise_std)
+        types.blanks[index] = Noisy(_blanks(forms, noise_std, named), noise_std)
     return types
+
+
+def _blanks(forms: Floats, noise_std: float, named: list[tuple[Label, float]]) -> Floats:
+    """The empty cells or, if there are none, those with one word such as "refused" among numbers.
+
+    A text with a digit, such as "<5", stands for a number.
+    """
+    empty = forms[CellType.MISSING]
+    words = [count for word, count in named if not any(map(str.isdigit, str(word)))]
+    return np.asarray(empty if empty > TUNING.evident * noise_std else max([empty, *words]))
 
 
 def _type_of(

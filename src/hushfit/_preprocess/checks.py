@@ -54,10 +54,9 @@ def warn_of_empty_cells(
     empty: Average,
     blanks: Noisy | None = None,
 ) -> None:
-    """Of the cells with no number, of which `blanks` hold no text either.
+    """Of the cells with no number, of which `blanks` are blank or spell out that they are missing.
 
-    A blank cell that has a coefficient of its own is no loss, and the schema's listing says so.
-    A column with hardly any number is still named.
+    With a coefficient of their own those are used in full, and the schema's listing says so.
     """
     count, error, many = empty.value, empty.std_error, TUNING.many * allocator.rows
     if index == allocator.header.width:
@@ -67,13 +66,13 @@ def warn_of_empty_cells(
     if count <= max(TUNING.sure * error, many):
         return
     what = "is empty or unreadable; those cells are read as the column's mean"
-    if column.missing and count < TUNING.nearly_all * allocator.rows:
+    if column.missing:
         if allocator.header.kinds[index] not in TEXT_KINDS:
             return
         what = "is empty or unreadable; those cells count as missing"
         if blanks and blanks.value > TUNING.likely * blanks.deviation:
             count, error = count - float(blanks.value), math.hypot(error, blanks.deviation)
-            if count <= max(TUNING.evident * error, many):
+            if count <= max(TUNING.evident * error, many - TUNING.many * blanks.value):
                 return
             what = "is unreadable; those cells count as missing"
     _warn_of_cells(allocator, index, count, f"{what} (`hushfit check` shows why)")

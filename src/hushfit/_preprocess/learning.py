@@ -11,6 +11,7 @@ from hushfit._preprocess.categorical import LevelShares, learn_levels, learn_typ
 from hushfit._preprocess.classes import count_classes, learn_classes
 from hushfit._preprocess.declared import lacks_levels, needs_survey
 from hushfit._preprocess.distribution import Distribution
+from hushfit._preprocess.indicators import keep_rare_indicators
 from hushfit._preprocess.scales import completed, completed_target
 from hushfit._preprocess.sparse import learn_stored_entries
 from hushfit._preprocess.tuning import TUNING
@@ -68,8 +69,13 @@ def learn_schema(
     allocator: BudgetAllocator,
     declared: list[Column | None],
     more_levels: AllocationRule | None = None,
+    *,
+    to_predict: bool = False,
 ) -> Learned:
-    """The target goes first, since even a constant model needs it. See `learn_levels` too."""
+    """The target goes first, since even a constant model needs it. See `learn_levels` too.
+
+    `to_predict` chooses bounds for a good prediction: it guesses some and narrows others.
+    """
     width, rows = allocator.header.width, allocator.rows
     target, class_shares = None, None
     if allocator.header.has_target:
@@ -92,7 +98,7 @@ def learn_schema(
         described = {k: _without_learning(allocator, k, column) for k, column in columns.items()}
     else:
         described = _learn_features(
-            allocator, columns, shares, coverage, distributions, more_levels
+            allocator, columns, shares, coverage, distributions, more_levels, to_predict
         )
     described = dict(sorted(described.items()))
     checks.warn_of_unused_numbers(allocator, described)
@@ -141,6 +147,7 @@ def _learn_features(
     coverage: dict[int, float],
     distributions: dict[int, Distribution],
     more_levels: AllocationRule | None,
+    to_predict: bool,
 ) -> dict[int, Column]:
     unclear = {
         k: column for k, column in columns.items() if needs_survey(allocator.header, k, column)
@@ -149,8 +156,11 @@ def _learn_features(
     described = {k: column for k, column in columns.items() if column is not None} | types.columns
 
     numbers = {k: column for k, column in described.items() if isinstance(column, NumericColumn)}
-    for index, estimate in numeric.learn_features(allocator, numbers, types.truths).items():
-        described[index] = column = completed(numbers[index], estimate)
+    estimates = numeric.learn_features(allocator, numbers, types.truths)
+    if to_predict:
+        keep_rare_indicators(allocator, estimates.values())
+    for index, estimate in estimates.items():
+        described[index] = column = completed(numbers[index], estimate, narrow=to_predict)
         if not estimate.pooled:
             if estimate.distribution:
                 distributions[index] = estimate.distribution

@@ -47,6 +47,14 @@ def _likeliest_pair(scores: Floats) -> slice:
     return slice(best, best + 2)
 
 
+def likeliest_sizes(counts: Floats, noise_std: float) -> tuple[float, float]:
+    """The range of two powers that best explains a `Magnitudes` histogram, of numbers over one."""
+    scores = counts[FIRST_POWER_BIN:].reshape(2, POWERS) / noise_std
+    scores[1] = scores[0, :_ABOVE_ONE] = 0.0
+    first = max(_likeliest_pair(scores).start, _ABOVE_ONE)
+    return float(_SIZES[first - 1]), float(_SIZES[first + 1])
+
+
 def _grown(occupied: Flags, likely: Flags) -> Flags:
     """With the likely bins that continue an occupied one, in size or under the other sign."""
     while True:

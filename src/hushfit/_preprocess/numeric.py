@@ -15,7 +15,7 @@ import numpy as np
 from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
 from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import BinCounts, Magnitudes
-from hushfit._core.queries.histograms import MISSING_BIN, ONE_BIN, ZERO_BIN
+from hushfit._core.queries.histograms import MISSING_BIN, ONE_BIN
 from hushfit._preprocess.distribution import Distribution, Split, just_below
 from hushfit._preprocess.magnitudes import distribution_of, share_one_unit
 from hushfit._preprocess.tuning import TUNING
@@ -23,7 +23,7 @@ from hushfit._schema.columns import Boolean, Numeric, NumericColumn
 from hushfit._schema.layout import ParseOptions, reading_of
 
 _MOST_ROUNDS = 16  # eight pieces a round reach the precision of a float in fewer
-_TRUTH_EDGES = [just_below(0.0), 0.0, just_below(1.0), 1.0]
+TRUTH_EDGES = [just_below(0.0), 0.0, just_below(1.0), 1.0]
 
 
 @dataclasses.dataclass
@@ -97,7 +97,7 @@ def learn_features(
         estimates[index].empty.add(empty, noise_std)
         if max(false, true) > 0:
             counts, errors = np.array([false, 0, true]), np.full(3, noise_std)
-            estimates[index].adopt(Distribution.of(np.array(_TRUTH_EDGES), counts.clip(0), errors))
+            estimates[index].adopt(Distribution.of(np.array(TRUTH_EDGES), counts.clip(0), errors))
     unknown = {
         index: estimate
         for index, estimate in estimates.items()
@@ -109,7 +109,6 @@ def learn_features(
             del unknown[reading.column]
     rules = TUNING.magnitudes, TUNING.magnitudes_again, TUNING.bins
     _Learner(allocator, "columns").learn(list(unknown.values()), *rules)
-    _find_rare_indicators(list(unknown.values()))
     return estimates
 
 
@@ -124,23 +123,6 @@ def poolable(estimates: list[Estimate]) -> list[Estimate]:
 def is_surely_constant(found: Distribution) -> bool:
     """Whether a second value would have been seen in as many rows as are worth a warning."""
     return found.is_one_value and TUNING.sure * found.noise < TUNING.many
-
-
-def _find_rare_indicators(estimates: Sequence[Estimate]) -> None:
-    """Columns that show only zeros or only ones may show the other value when taken together."""
-    others: dict[Estimate, tuple[Distribution, float]] = {}
-    for estimate in estimates:
-        found, counts = estimate.distribution, estimate.magnitudes
-        is_unclear = found and found.is_one_value and not is_surely_constant(found)
-        if found and is_unclear and found.spike in (0, 1) and counts.is_counted:
-            others[estimate] = found, counts.value[ZERO_BIN if found.spike else ONE_BIN]
-    error = math.hypot(*(estimate.magnitudes.std_error for estimate in others))
-    if (total := math.fsum(own for _, own in others.values())) <= TUNING.likely * error:
-        return
-    for estimate, (found, own) in others.items():
-        rare = min((total / len(others) + max(own, 0)) / 2, found.total)
-        sizes = [rare, 0, found.total] if found.spike else [found.total, 0, rare]
-        estimate.adopt(Distribution.guessed(_TRUTH_EDGES, sizes))
 
 
 def _pool(allocator: BudgetAllocator, estimates: list[Estimate]) -> Estimate | None:
@@ -190,7 +172,7 @@ class _Learner:
         for estimate in estimates:
             lower, upper = bounds_of(estimate.declared)
             if isinstance(estimate.declared, Boolean):
-                estimate.adopt(Distribution.guessed(_TRUTH_EDGES, [rows / 2, 0, rows / 2]))
+                estimate.adopt(Distribution.guessed(TRUTH_EDGES, [rows / 2, 0, rows / 2]))
             elif estimate.is_bounded:
                 estimate.adopt(Distribution.guessed([just_below(lower), upper], [rows]))
         self.count_magnitudes([e for e in estimates if not e.is_bounded], magnitudes)

@@ -111,9 +111,13 @@ def completed_target(declared: NumericColumn, estimate: Estimate) -> NumericColu
 
 
 def completed(
-    declared: NumericColumn, estimate: Estimate, *, sparse: bool = False
+    declared: NumericColumn, estimate: Estimate, *, sparse: bool = False, narrow: bool = False
 ) -> NumericColumn:
-    """The declared description of a feature, with what it leaves out filled in."""
+    """The declared description of a feature, with what it leaves out filled in.
+
+    A fit gives rows that noise hides almost no weight, and its line may be far off at them. So with
+    `narrow`, a declared bound that is far enough out for those rows to matter gives way too.
+    """
     found, (lower, upper) = estimate.distribution, bounds_of(declared)
     if isinstance(declared, Boolean):
         if not (found and is_surely_constant(found) and declared.mean is None):
@@ -131,7 +135,10 @@ def completed(
     low, high = min(scale.lower, mean), max(scale.upper, mean)
     if declared.spread is not None and not scale.spread:
         low, high = (mean + side * TUNING.reach_range[1] * spread for side in (-1, 1))
-    loosest = math.inf if declared.spread else TUNING.loosest_bound * spread
+    spreads = TUNING.loosest_bound
+    if narrow and found and scale.spread:
+        spreads = min(max(TUNING.reach / math.sqrt(found.noise), TUNING.safe_bound), spreads)
+    loosest = math.inf if declared.spread else spreads * spread
     lower = lower if mean - lower < loosest else max(low, -LARGEST_BOUND)
     upper = upper if upper - mean < loosest else min(high, LARGEST_BOUND)
     return replace(column, lower=lower, upper=upper, spread=_usable(spread, upper - lower))

@@ -28,6 +28,7 @@ class PreprocessTuning:
     bins: AllocationRule = AllocationRule(0.15, 0.05, 0.22)
     more_bins: AllocationRule = AllocationRule(0.2, 0.02, 0.15)
     most_for_more_bins: float = 0.1
+    rare_values: AllocationRule = AllocationRule(0.001, 0.04, 1.0)
     pooled: AllocationRule = AllocationRule(0.01, 0.03)
     row_norms: AllocationRule = AllocationRule(0.03, 0.02)
     declared_facts: AllocationRule = AllocationRule(0.01, 0.015, 0.3)
@@ -89,6 +90,8 @@ class PreprocessTuning:
     # Tuned: for each spread by which the visible tail passes a short one, its bound goes further.
     short_tail: float = 1.5
     tail_growth: float = 1.5
+    # Tuned: a declared bound within so many spreads is kept, whatever the noise.
+    safe_bound: float = 6.0
     # Derived: beyond so many spreads, a 16-bit cell would blur the column.
     loosest_bound: float = 512.0
 
@@ -100,8 +103,8 @@ class PreprocessTuning:
     relative_gap: float = 1.5
     # Policy: the share of a feature's cells, or of records, that may be unread with no warning.
     many: float = 0.05
-    # Policy: the share of a feature's cells that may be blank, with a coefficient and no warning.
-    nearly_all: float = 0.85
+    # Policy: a column of zeros is constant if a count shows under this share of other values.
+    rarest_indicator: float = 0.005
     # Tuned with benchmarks/silent_failures.py: the rows that must hold a class, or in effect the
     # target's total, in standard errors of the count that a fit can afford for its intercept.
     intercept: AllocationRule = AllocationRule(1e-9, 0.1, 0.0)
