@@ -3,8 +3,10 @@
 import functools
 
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss
 
 import hushfit as hf
 from hushfit import solvers
@@ -38,7 +40,57 @@ def test_a_name_finds_a_signal_in_a_faint_direction(name):
     assert not verify(model.receipt_).faults
 
 
-@pytest.mark.parametrize("name", WHITENED)
+def kept(model, X, y):
+    """The share of the non-private gain over a constant."""
+    plain = pd.get_dummies(pd.DataFrame(X)).to_numpy(float)
+    best = log_loss(y, LogisticRegression().fit(plain, y).predict_proba(plain))
+    constant = log_loss(y, np.tile(np.bincount(y) / len(y), (len(y), 1)))
+    return (constant - log_loss(y, model.predict_proba(X))) / (constant - best)
+
+
+@functools.cache
+def five_classes(strength):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(16_000, 8))
+    margins = strength * X[:, :2] @ rng.normal(size=(2, 5)) + np.linspace(-1, 1, 5)
+    return X, (margins + rng.gumbel(size=margins.shape)).argmax(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "strength"), [("output_perturbation", 3.0), ("exponential", 0.3), ("frank_wolfe", 3.0)]
+)
+def test_the_scale_of_a_multinomial_model_is_refitted(name, strength):
+    X, y = five_classes(strength)
+    model = hf.LogisticRegression(solver=name, classes=range(5), **CALL).fit(X, y)
+    assert "rescaling" in purposes(model)
+    assert kept(model, X, y) > 0.8
+
+
+def test_laplace_noise_does_not_refit_a_multinomial_model():
+    model = hf.LogisticRegression(solver="objective_perturbation", classes=range(5), **CALL)
+    X, y = five_classes(0.3)
+    assert "rescaling" not in purposes(model.fit(X[:, :2], y))
+
+
+def test_laplace_sgd_finds_the_levels_that_predict_a_rare_class():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(20_000, 5))).add_prefix("noise")
+    speed = rng.choice(5, len(X), p=[0.05, 0.5, 0.3, 0.1, 0.05])
+    X["speed"] = np.array(list("abcde"))[speed]
+    y = (1.2 * speed - 5.5 + rng.logistic(size=len(X)) > 0).astype(int)
+    assert kept(hf.LogisticRegression(solver="laplace_sgd", **CALL).fit(X, y), X, y) > 0.8
+
+
+def test_a_penalty_keeps_its_meaning_where_levels_are_scaled():
+    rng = np.random.default_rng(0)
+    level = rng.choice(3, 6000, p=[0.7, 0.2, 0.1])
+    X, y = pd.DataFrame({"town": np.array(list("abc"))[level]}), level + rng.normal(size=6000)
+    model = hf.Ridge(alpha=2000, solver="laplace_sgd", epsilon=20, **CALL).fit(X, y)
+    plain = pd.get_dummies(X)
+    assert model.predict(X) == pytest.approx(Ridge(2000).fit(plain, y).predict(plain), abs=0.1)
+
+
+@pytest.mark.parametrize("name", [*WHITENED, "laplace_sgd"])
 def test_a_penalty_is_on_the_standardised_columns(name):
     X, y = correlated()
     X = (X - X.mean(axis=0)) / X.std(axis=0)
@@ -78,6 +130,19 @@ def replayed(name):
 @pytest.mark.parametrize("name", [*WHITENED, "laplace_sgd"])
 def test_a_replay_finds_no_fault(name):
     found = replayed(name)
+    assert (found.faults, found.error) == ((), None)
+
+
+def test_a_replay_of_a_multinomial_refit_finds_no_fault():
+    X, y = (part[:4000] for part in five_classes(3.0))
+
+    def fit(table):
+        model = hf.LogisticRegression(solver="output_perturbation", epsilon=4, **CALL).fit(*table)
+        assert "rescaling" in purposes(model)
+        return model
+
+    far = np.full(X.shape[1], 1e9)
+    found = replay(fit, *((np.vstack([X, s * far]), np.append(y, 2 + 2 * s)) for s in (1, -1)))
     assert (found.faults, found.error) == ((), None)
 
 

@@ -27,6 +27,11 @@ def prox_of(penalty: Penalty | None, constraint: Constraint, bound: np.ndarray) 
     return prox
 
 
+def ridge_prox(ridges: Floats) -> Prox:
+    """The proximal step of an L2 penalty with its own strength on each column."""
+    return lambda weights, step: weights / (1 + step * ridges)
+
+
 def descend(
     gradient: Callable[[Floats], Floats], prox: Prox, start: Floats, tolerance: float
 ) -> tuple[Floats, bool]:

@@ -28,6 +28,7 @@ _COARSEST_STEP = 0.25  # of a typical feature
 # These are judged by benchmarks/solvers.py.
 _LEAST_SIGNAL = 10.0  # under it, the solver needs all of the budget
 _RIDGE_PER_NOISE, _LEAST_RIDGE = 20.0, 1e-3  # in mean variances
+_COMMONEST_LEVEL = 8.0  # it is scaled as if its mean square were this many times as large
 _COVARIANCE_SHARES = (0.04, 0.04)
 _COVARIANCE_CLIP = 2.0  # in mean squared norms of a row
 _MOST_NOISE = (
@@ -42,7 +43,10 @@ def preconditioned(
     *,
     whiten: bool = True,
 ) -> Floats:
-    """Only an L2 penalty keeps its form under a rotation, so other problems are solved as given."""
+    """Only an L2 penalty keeps its form under a rotation, so other problems are solved as given.
+
+    Without `whiten`, the features are only scaled.
+    """
     objective, design = problem.objective, problem.design
     if (
         not (objective.loss.is_margin and isinstance(objective.constraint, Unconstrained))
@@ -56,11 +60,12 @@ def preconditioned(
         return solve(problem, curator)
     allocator = BudgetAllocator(curator, problem.rows)
     whitening = _without_scales(initial_whitening(design, allocator))
-    basis = np.eye(design.dimension)
+    ridge = _ridge(problem, curator)
     if whiten:
-        ridge = _ridge(problem, curator)
         whitening = _measured(whitening, ridge, design, allocator)
         problem, whitening, basis = _whitened(problem, whitening, ridge, curator)
+    else:
+        problem, whitening, basis = _scaled(problem, whitening, ridge, curator)
     share = rescaling_share(problem, curator)
     with curator.filter.limited_to(1 - share):
         weights = solve(dataclasses.replace(problem, is_rescaled=share > 0), curator)
@@ -103,6 +108,32 @@ def _measured(
         least = least_variances(design, noise_std * math.sqrt(share) / query.clip)
         whitening = updated_whitening(whitening, moments, scaling, least)
     return whitening
+
+
+def _scaled(
+    problem: Problem, whitening: Whitening, ridge: float, curator: Curator
+) -> tuple[Problem, Whitening, Floats]:
+    """As `_whitened`, but each feature is only scaled, so that rows stay short in the L1 norm."""
+    design, ones = problem.design, np.ones(problem.design.dimension)
+    covariance = whitening.feature_moments(np.diag(whitening.variances * whitening.slopes), ones)
+    squares = np.where(design.penalised, np.diag(covariance) + whitening.centre**2, 1.0)
+    sizes = squares.copy()
+    if design.intercept is not None:
+        for group in design.groups:
+            # The intercept and the other levels can stand in for the commonest one.
+            sizes[group.start + np.argmax(squares[group])] *= _COMMONEST_LEVEL
+    apart = Whitening(design.intercept, 0 * ones, ones, None, sizes)
+    problem, _, basis = _whitened(problem, apart, ridge, curator)
+    slots, squares = np.abs(basis).argmax(axis=0).tolist(), basis**2 @ squares
+    design = dataclasses.replace(
+        problem.design,
+        typical_norm=math.sqrt(squares.sum()),
+        variances=squares,
+        groups=tuple(slice(slots[g.start], slots[g.stop - 1] + 1) for g in design.groups),
+    )
+    covariance, centre = basis @ covariance @ basis.T, basis @ whitening.centre
+    scaled = Whitening.of(covariance, ones, centre=centre, intercept=design.intercept)
+    return dataclasses.replace(problem, design=design), scaled, basis
 
 
 def _whitened(

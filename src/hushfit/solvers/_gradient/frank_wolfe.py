@@ -85,14 +85,17 @@ class FrankWolfe(Solver):
         signal = problem.rows * precision(curator) / math.log(2 * choices)
         signal /= groups if pure else math.sqrt(groups)
         # The error of a quadratic falls as 1 / T, while a choice's noise grows as T or its root.
-        wanted = math.sqrt(signal) if pure else signal ** (2 / 3)
+        # The former grows with the margins, which share the steps and widen the ball.
+        outputs = problem.objective.loss.outputs
+        wanted = (outputs * signal) ** (1 / 2 if pure else 2 / 3)
         steps = self.steps or round(min(max(wanted, _LEAST_STEPS), _MOST_STEPS))
         signal /= math.sqrt(steps) if pure else 1.0
         pilot = planned_pilot(problem, curator, wanted=self.clip is None)
         mechanism = calibrated(curator, lambda noise: VertexChoice(1 / noise, groups), steps, pilot)
         scale_estimate = estimate_scale(problem, curator, pilot)
         shorter = problem.shortening(_SMALLER_LIMITS)
-        corners = corners_of(problem, self.radius or shorter * scale_estimate.ball_radius(signal))
+        radius = shorter * scale_estimate.ball_radius(outputs**2 * signal)
+        corners = corners_of(problem, self.radius or radius)
         clip = self.clip or shorter * scale_estimate.clip(math.inf, signal)
         metric = Preconditioner.identity(problem.design.steps)
         shares = np.full((groups, choices), 1 / choices)

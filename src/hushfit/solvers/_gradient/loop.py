@@ -13,7 +13,7 @@ from hushfit._core.queries import ClippedGradient, Point, Preconditioner, Query
 from hushfit._core.queries.custom_gradients import ClippedOwnGradient
 from hushfit._core.queries.directions import Directions
 from hushfit._optim.problem import Problem
-from hushfit._optim.proximal import prox_of
+from hushfit._optim.proximal import prox_of, ridge_prox
 from hushfit._utils.arrays import Floats
 from hushfit.losses import GradientLoss
 from hushfit.losses._facts import Derivative
@@ -24,7 +24,7 @@ from hushfit.solvers._gradient.steppers import Euclidean, Schedule, Stepper
 from hushfit.solvers._options import averaged_steps, check_options
 
 _LEAST_STEPS, _MOST_STEPS = 4, 400
-_SHORTER_STEPS, _TIGHTER_CLIP = 0.5, 0.75
+_TIGHTER_CLIP = 0.3
 _LARGEST_SUM = 1e100  # reached only by the noise on absurd bounds
 _SHORTEST_ROW = 1 / 16  # of a typical one; the slope of a shorter row is cut before its clip
 
@@ -55,9 +55,11 @@ class Descent(Solver):
         bound = np.ones(problem.start.shape[1], bool)
         if problem.design.intercept is not None:
             bound[problem.design.intercept] = False
-        prox = prox_of(problem.objective.penalty, problem.objective.constraint, bound)
-        reach = scale_estimate.reach * problem.shortening(_SHORTER_STEPS)
-        return Euclidean(problem.start, prox, course, reach, scale_estimate.span)
+        penalty, design = problem.objective.penalty, problem.design
+        prox = prox_of(penalty, problem.objective.constraint, bound)
+        if penalty and design.whitening_scales is not None:
+            prox = ridge_prox(penalty.l2 * design.ridge_factors)
+        return Euclidean(problem.start, prox, course, scale_estimate.reach, scale_estimate.span)
 
     def _solve(self, problem: Problem, curator: Curator) -> Floats:
         pure = is_pure(curator)

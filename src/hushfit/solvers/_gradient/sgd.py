@@ -146,7 +146,7 @@ class LaplaceSGD(_Stochastic):
         As in `NoisySGD`, but `clip` is an L1 norm. With delta=0, the "one_row" schedule takes n *
         epsilon steps by default.
     textbook
-        Leave out the last refit of the intercept and scale, as setting any other option does.
+        Leave out the scaling of the columns and the last refit, as setting any other option does.
     """
 
     textbook: bool = False
