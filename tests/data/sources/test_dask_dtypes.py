@@ -103,6 +103,16 @@ def test_an_arrays_first_block_does_not_decide_how_later_nulls_are_read(tmp_path
     assert "None" in without[-1]
 
 
+@pytest.mark.parametrize("dtype", ["boolean", pd.CategoricalDtype([False, True])])
+def test_a_null_changes_no_other_cell_of_an_array_of_objects(dtype):
+    def cells(last):
+        frame = pd.DataFrame({"x": pd.array([True, False, True, last], dtype)})
+        array = dd.from_pandas(frame, chunksize=2).to_dask_array(lengths=True)
+        return cells_of(training_table(array), 0)[:3], JOINS["computed"](array[:, 0])[:3]
+
+    assert cells(None) == cells(True)
+
+
 def weights_of(X, groups):
     table = table_with_units(lambda extras: training_table(X, None, extras), X, groups, None, 1)
     return np.concatenate([batch.weights for batch in table.open()]).round(6).tolist()

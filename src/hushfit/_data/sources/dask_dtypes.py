@@ -52,12 +52,17 @@ def loses_digits(collection: Any, position: int) -> bool:
 
 def conformed(data: Any) -> Any:
     """An array's blocks are mended first, since Dask casts those it joins to the first's dtype."""
-    if not (is_dask_array(data) and _can_change(data.dtype) and may_be_retyped(data)):
+    if not (is_dask_array(data) and data.dtype.kind in "biufO" and may_be_retyped(data)):
         return data
     from dask.array.utils import meta_from_array
 
-    mend = functools.partial(_as_declared, data.dtype)
+    mend = _as_objects if data.dtype == object else functools.partial(_as_declared, data.dtype)
     return data.map_blocks(mend, meta=mend(meta_from_array(data)))
+
+
+def _as_objects(block: Any) -> Any:
+    """Without a null, a block of nullable booleans or of categories has a dtype of its own."""
+    return block.astype(object)
 
 
 def dtypes_of(data: Any) -> list[object]:
