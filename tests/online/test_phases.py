@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import sqlite3
 from pathlib import Path
 
 import msgspec
@@ -14,8 +15,10 @@ import hushfit as hf
 from hushfit import online
 from hushfit._core.hook import RELEASE_HOOK
 from hushfit._data.sources import HeldRows, training_table
+from hushfit._pipeline.fit import in_user_units
 from hushfit._receipt.verify import verify
 from hushfit.audit import replay
+from hushfit.online._leader import Leader
 
 pytestmark = pytest.mark.filterwarnings("ignore::hushfit.DataWarning")
 
@@ -114,13 +117,51 @@ def test_held_rows_stay_in_the_state_and_go_once_the_schema_is_final(tmp_path):
         model.partial_fit(X, y)
     assert b"secret" in b"".join(model._stream.state.phase.held.pieces)
     assert b"secret" not in pickle.dumps(model) + repr(model._stream.state).encode()
+    (tmp_path / "s.db").chmod(0o644)
     model = online.resume(tmp_path / "s.db")
     for X, y in stream[3:]:
         model.partial_fit(X, y)
     assert model.batches_ == 40
+    assert (tmp_path / "s.db").stat().st_mode & 0o077 == 0
     assert model._stream.state.phase.held is None
     with pytest.raises(hf.BudgetExceeded):
         model.partial_fit(X, y)
+
+
+def test_dropped_rows_leave_no_trace_in_the_file(tmp_path, monkeypatch):
+    def connect(*arguments, plain=sqlite3.connect, **options):
+        link = plain(*arguments, **options)
+        link.execute("PRAGMA secure_delete = OFF")  # as most builds of SQLite have it
+        return link
+
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    model, sizes = learner(state=tmp_path / "s.db"), []
+    for X, y in batches(16, 150):
+        model.partial_fit(X, y)
+        content = (tmp_path / "s.db").read_bytes()
+        sizes.append(len(content.replace(b"\0", b"")))
+    assert model._stream.state.phase.held is None
+    assert sizes[-1] < len(msgspec.json.encode(model._stream.state)) + 1000 < max(sizes)
+
+
+def test_a_new_schema_leaves_the_predictions_as_they_were():
+    def leader_at(mean, spread):
+        column = hf.Numeric(-99, 99, mean=mean, spread=spread)
+        target = hf.Numeric(-99, 99, mean=2 * mean, spread=3 / spread)
+        model = online.OnlineLinearRegression(horizon=2, schema=hf.Schema({0: column}, target))
+        state = model.partial_fit([[1.0]], [1.0])._stream.state
+        return Leader(state.settings, state.model), state.position
+
+    def line(leader, position):
+        return np.concatenate(
+            in_user_units(leader, np.array([position.published]), "number"), axis=None
+        )
+
+    (old, position), (new, _) = leader_at(1.0, 2.0), leader_at(2.0, 1.5)
+    position = replace(position, published=[0.7, -0.2])
+    assert line(new, new.carried(position, old)) == pytest.approx(line(old, position))
+    far, _ = leader_at(1.0, 2000.0)
+    assert far.carried(position, old).published == position.published
 
 
 def test_a_held_table_gives_the_cells_that_were_given():

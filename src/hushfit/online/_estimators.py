@@ -191,7 +191,7 @@ class OnlineLogisticRegression(ClassifierMixin, _Online):  # type: ignore[misc]
         tree's budget goes to a noisy count, and no other row may decide a row's batch.
     schema, classes
         What is not declared is learned for up to half of the budget: the classes from the first
-        batch, and the rest again as the rows double, so early models may have fewer coefficients.
+        batch, and the rest again as the rows grow, so early models may have fewer coefficients.
         With wide bounds, declare a rough mean and spread too.
     radius : float, optional
         The largest L2 norm of the standardised weights, the intercept included.
@@ -205,8 +205,9 @@ class OnlineLogisticRegression(ClassifierMixin, _Online):  # type: ignore[misc]
         Publish an average that leans on about the last quarter of the batches. False follows a
         drift faster, with more noise.
     state : path, optional
-        A new or empty file for the secret state, from which `resume` can go on. Without it the
-        stream ends with the object: a pickle or copy predicts, but refuses `partial_fit`.
+        A new or empty file for the secret state, from which `resume` can go on. While the schema
+        is being learned it holds raw rows, unencrypted. Without it the stream ends with the
+        object: a pickle or copy predicts, but refuses `partial_fit`.
 
     Attributes
     ----------

@@ -11,17 +11,21 @@ from hushfit._core.queries import ClippedGradient, Point, Preconditioner
 from hushfit._model.model import Model
 from hushfit._optim.problem import Design
 from hushfit._pipeline.fit import target_of
+from hushfit._schema.layout import Scale
+from hushfit._utils.arrays import Floats
 from hushfit.losses import Logistic, Loss, Multinomial, Squared
 from hushfit.online._state import Position, Settings
 
 _RESIDUAL_CAP = 1.5  # in spreads of the target
 _MEMORY = 4  # the average leans on about the last 1 / _MEMORY of the batches
+_LIKELY_SHARE = 0.3  # of the reach, for the size of the slopes
+_FAR = 3.0  # between two scales of a column, in spreads
 
 
 class Leader:
     """The weights are minus the noisy sum of all gradients over a ridge, kept within a ball."""
 
-    def __init__(self, settings: Settings, model: Model) -> None:
+    def __init__(self, settings: Settings, model: Model, *, is_last: bool = True) -> None:
         self._settings, self.layout = settings, model.layout()
         self.target = target_of(
             len(model.columns), model.schema.target, settings.role, settings.fit_intercept
@@ -39,24 +43,33 @@ class Leader:
         order: Literal[1, 2] = 2 if settings.delta else 1
         self._norm, self._metric = design.typical_norm, Preconditioner.identity(design.steps, order)
         self.shape = self._loss.outputs, design.dimension
+        self._is_shrunk = np.tile(design.penalised, self._loss.outputs) * (not is_last)
 
     def start(self) -> Position:
         zeros = [0.0] * math.prod(self.shape)
         return Position(weights=zeros, unprojected=zeros, published=zeros, total=zeros)
 
     def carried(self, position: Position, earlier: "Leader") -> Position:
-        """A new tree's start. Weights stay standardised, which a scale that was far off cannot
-        blow up, and a new feature has a weight of zero.
-        """
-        slots = {feature.name: feature.slot for feature in earlier.layout.features}
-        pairs = [(f.slot, slots[f.name]) for f in self.layout.features if f.name in slots]
+        """A new tree's start, which predicts as the last model did. A new feature has no weight."""
+        old, weights = np.reshape(position.published, earlier.shape), np.zeros(self.shape)
+        features = {feature.name: feature for feature in earlier.layout.features}
+        shifts = np.zeros(len(old))
+        for feature in self.layout.features:
+            if (before := features.get(feature.name)) is not None:
+                factor, shift = _conversion(feature.scale, before.scale)
+                weights[:, feature.slot] = factor * old[:, before.slot]
+                shifts += shift * old[:, before.slot]
+        factor, shift = _conversion(earlier._target_scale, self._target_scale)
+        weights *= factor
         if self.layout.intercept is not None and earlier.layout.intercept is not None:
-            pairs.append((self.layout.intercept, earlier.layout.intercept))
-        new, old = np.array(pairs, int).reshape(-1, 2).T
-        weights = np.zeros(self.shape)
-        weights[:, new] = np.reshape(position.published, earlier.shape)[:, old]
+            intercepts = old[:, earlier.layout.intercept] + shifts
+            weights[:, self.layout.intercept] = factor * intercepts + shift
         start = dict.fromkeys(("weights", "unprojected", "published"), weights.ravel().tolist())
         return replace(self.start(), **start, rows=position.rows)
+
+    @property
+    def _target_scale(self) -> Scale | None:
+        return self.target.scale if self.target else None
 
     def gradient(self, position: Position) -> ClippedGradient:
         point = Point(self._loss, np.reshape(position.weights, self.shape))
@@ -69,6 +82,7 @@ class Leader:
         return ClippedGradient(point, self._metric, slope * length, slope, length)
 
     def step(self, position: Position, total: Noisy, rows: float, batches: int) -> Position:
+        """`batches` are those of the present tree, so that an earlier schema's model fades fast."""
         settings, deviation = self._settings, max(position.deviation, total.deviation)
         ridge = settings.regularization or self._ridge(deviation, rows, rows - position.rows)
         # With a fixed ridge this is -total / ridge. A ridge that changes applies to new sums only.
@@ -85,13 +99,29 @@ class Leader:
             rows=rows,
         )
 
-    def _ridge(self, deviation: float, rows: float, batch: float) -> float:
+    def _ridge(self, deviation: float, rows: float, batch: float) -> Floats:
         """The largest of what stable steps, the rows' own scatter and the noise call for.
 
         A ridge r leaves an excess of about r W^2 / 2n, and the noise one of h d (s / r)^2 / 2.
+        A tree that is not the last leaves its noise in the weights for good. So there the slopes
+        get the ridge of their posterior mean, where that is larger.
         """
         reach = min(self._reach * math.sqrt(self.shape[0]), self._settings.radius or math.inf)
         stable = batch * self._curvature * self._norm**2 / 2
         scatter = 0.25 * self._slope * self._norm * math.sqrt(rows) / reach
         noise = self._curvature * self.shape[0] * (self._norm * deviation) ** 2
-        return max(stable, scatter, math.cbrt(noise * rows / reach**2), 3 * deviation / reach)
+        ridge = max(stable, scatter, math.cbrt(noise * rows / reach**2), 3 * deviation / reach)
+        prior = (_LIKELY_SHARE * reach / self._norm) ** 2
+        posterior = deviation**2 / (max(rows, 1.0) * self._curvature * prior)
+        return np.maximum(ridge, posterior * self._is_shrunk)
+
+
+def _conversion(source: Scale | None, goal: Scale | None) -> tuple[float, float]:
+    """The factor and shift from a value standardised by `source` to one standardised by `goal`.
+
+    Scales that are far apart are taken as equal, since one was far off and would blow up a weight.
+    """
+    if source is None or goal is None:
+        return 1.0, 0.0
+    factor, shift = source.spread / goal.spread, (source.mean - goal.mean) / goal.spread
+    return (factor, shift) if 1 / _FAR < factor < _FAR and abs(shift) < _FAR else (1.0, 0.0)

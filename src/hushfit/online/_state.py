@@ -98,6 +98,14 @@ class StateFile:
             "batch is next, or name another file"
         )
 
+    def _close_to_others(self) -> None:
+        """Before any write, since SQLite gives its journal the rights of the file."""
+        try:
+            if self.path.stat().st_mode & 0o077:
+                self.path.chmod(0o600)
+        except OSError as error:
+            raise self._unusable(error) from None
+
     @contextlib.contextmanager
     def _transaction(self, *, writing: bool) -> Iterator[sqlite3.Connection]:
         """It is undone unless the block commits."""
@@ -111,6 +119,8 @@ class StateFile:
                 # A commit is the removal of the journal, which only EXTRA waits for.
                 link.execute("PRAGMA synchronous = EXTRA")
                 link.execute("PRAGMA fullfsync = ON")
+                # Otherwise held rows could stay in the file's free pages once they are dropped.
+                link.execute("PRAGMA secure_delete = ON")
                 link.execute("BEGIN EXCLUSIVE" if writing else "BEGIN")
                 yield link
         except sqlite3.Error as error:
@@ -129,8 +139,7 @@ class StateFile:
             if self.path.stat().st_size or not self.path.is_file():
                 raise self._taken()
             try:
-                if self.path.stat().st_mode & 0o077:
-                    self.path.chmod(0o600)
+                self._close_to_others()
                 link.execute(_CREATE)  # fails now, not after the charge, if nothing can be written
                 self._reservation = link
                 yield
@@ -147,6 +156,7 @@ class StateFile:
         content = msgspec.json.encode(state)
         checksum = hashlib.sha256(content).hexdigest()
         with self._transaction(writing=True) as link:
+            self._close_to_others()
             if seen:
                 swap = "UPDATE hushfit_stream SET checksum = ?, content = ? WHERE checksum = ?"
                 change = link.execute(swap, (checksum, content, seen))

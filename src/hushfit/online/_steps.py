@@ -134,7 +134,7 @@ def first_state(curator: Curator, columns: list[Column | None], settings: Settin
 
 def after_batch(state: State, curator: Curator) -> State:
     """With the curator's table as the next batch."""
-    leader = Leader(state.settings, state.model)
+    leader = Leader(state.settings, state.model, is_last=not (state.phase and state.phase.held))
     curator.encode(leader.layout, leader.target)
     if state.counts is None:
         counts, rows = None, state.position.rows + (curator.public_row_count() or 0)
@@ -144,8 +144,7 @@ def after_batch(state: State, curator: Curator) -> State:
     tree = state.gradients.append(
         curator.release, leader.gradient(state.position), "running gradient"
     )
-    batches = state.batches + 1
-    position = leader.step(state.position, tree.total, rows, batches)
+    position = leader.step(state.position, tree.total, rows, tree.leaves)
     return _published(replace(state, position=position, gradients=tree, counts=counts), leader)
 
 
