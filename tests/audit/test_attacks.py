@@ -83,6 +83,23 @@ def test_attacks_that_do_not_apply_are_refused():
         audit.records_equal_to([1, 2], X)
 
 
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        (np.eye(3), "a pair"),
+        ((np.eye(3), ["a", "b"]), "for each row"),
+        ((np.eye(3), [0, 1, 1]), "none of the model's classes"),
+    ],
+)
+def test_rows_that_do_not_suit_the_model_are_refused(rows, words):
+    fitted = np.eye(3), ["a", "b", "b"]
+    model = LogisticRegression().fit(*fitted)
+    with pytest.raises(hf.InputError, match=words):
+        audit.membership_by_loss(model, fitted, rows)
+    with pytest.raises(hf.InputError, match=words):
+        audit.reconstruct_record(model, rows)
+
+
 def test_a_record_is_rebuilt_from_a_raw_frame(visits):
     X, y = visits[["age", "ward"]][:300], visits.ill[:300]
     encoder = make_column_transformer((OneHotEncoder(), ["ward"]), remainder="passthrough")

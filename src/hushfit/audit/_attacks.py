@@ -41,11 +41,26 @@ def membership_by_loss(model: Any, members: tuple[Any, Any], others: tuple[Any, 
     members, others
         (X, y) pairs from one population. The model was fitted to the first.
     """
-    inside, outside = _losses(model, *members), _losses(model, *others)
+    inside = _losses(model, *_rows(model, "members", members))
+    outside = _losses(model, *_rows(model, "others", others))
     if not (inside.size and outside.size):
         raise InputError("members and others must each hold at least one row")
     ranks = rankdata(np.concatenate([inside, outside]))[inside.size :]
     return float((ranks.mean() - (outside.size + 1) / 2) / inside.size)
+
+
+def _rows(model: Any, name: str, pair: Any) -> tuple[Any, Any]:
+    """A label that the model lacks would make an attack fail, and the model look safe."""
+    if not (isinstance(pair, tuple | list) and len(pair) == 2):
+        raise InputError(f"{name} must be a pair (X, y)")
+    X, y = pair
+    if (X.shape[0] if hasattr(X, "shape") else len(X)) != np.size(y):
+        raise InputError(f"{name} must have one value of y for each row of X")
+    if hasattr(model, "classes_") and np.size(y):
+        classes = np.asarray(model.classes_).tolist()
+        if set(classes).isdisjoint(np.ravel(y).tolist()):
+            raise InputError(f"the y of {name} holds none of the model's classes, {classes}")
+    return X, y
 
 
 def _losses(model: Any, X: Any, y: Any) -> Floats:
@@ -98,7 +113,7 @@ def reconstruct_record(model: Any, known: tuple[Any, Any], *, alpha: float = 0.0
     X may be a raw table if the model is hushfit's, or a `Pipeline` that encodes it. The features
     are then those of `coef_names_`, or of the pipeline's last step.
     """
-    X, y = known
+    X, y = _rows(model, "known", known)
     if isinstance(model, Pipeline):
         model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
     rows, weights = _design(model, X), np.ravel(model.coef_)
