@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from workspace.surveys import PARITY, opened, parity_table, people
 
 import hushfit
 from hushfit._receipt.verify import verify
+from hushfit.workspace import advise
 from hushfit.workspace._mixture import Mixture
 
 pytestmark = pytest.mark.filterwarnings("ignore::hushfit.DataWarning")
@@ -104,3 +107,51 @@ def test_the_points_of_a_marginal_stand_for_the_model(length, error):
     np.add.at(found, (codes[1], codes[4]), shares)
     assert found == pytest.approx(model.joint([length] * 5).sum(axis=(0, 2, 3)), abs=error)
     assert len(shares) <= 4097 * length
+
+
+def test_a_pair_with_more_levels_than_the_model_has_components_is_fitted():
+    model, shares = Mixture([100, 100]), np.eye(100).ravel() / 100
+    model.observe(0, 1, shares, noise_std=1e-5)
+    model.fit()
+    codes, fitted = model.points({0: 100, 1: 100})
+    assert fitted[codes[0] == codes[1]].sum() < 0.7
+    assert model.raked(codes, fitted) == pytest.approx(shares, abs=3e-4)
+
+
+def test_a_feature_that_rounding_hides_is_named():
+    rng = np.random.default_rng(0)
+    gross, tare, other = rng.normal(size=(3, 20_000))
+    table = pd.DataFrame({"gross": gross, "net": gross - tare / 20, "tare": tare, "other": other})
+    space = opened(table, dict.fromkeys(table), epsilon=3)
+    with pytest.warns(RuntimeWarning, match="determine 'gross' almost to within its rounding"):
+        space.solve("squared", ["other", "gross", "net"], "tare")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        answer = space.solve("squared", ["other", "gross"], "net")
+    assert answer.weights == pytest.approx([0, 1], abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows", "measured"),
+    [(15, 48_842, 68), (24, 30_000, 67), (7, 28_155, 24), (9, 327_346, 83)],
+    ids=["adult", "credit", "wages", "flights"],
+)
+def test_advice_is_near_the_crossovers_of_the_benchmark(columns, rows, measured):
+    advice = advise(dict.fromkeys(range(columns)), problems=1, rows=rows)
+    assert measured / 2 <= advice.crossover <= 2 * measured
+
+
+@pytest.mark.parametrize("delta", [0, 1e-6])
+def test_more_rows_or_budget_delay_the_crossover_only_if_levels_are_learned(delta):
+    def crossover(levels, **facts):
+        return advise(dict.fromkeys(range(8), levels), problems=1, delta=delta, **facts).crossover
+
+    assert crossover(None) < crossover(None, rows=10**6) < crossover(None, rows=10**6, epsilon=4)
+    assert crossover(None, rows=10**400) > 10**6
+    assert crossover(range(5)) == crossover(range(5), rows=10**6, epsilon=4)
+    with pytest.raises(hushfit.InputError, match="rows must be a whole number"):
+        crossover(None, rows=0)
+
+
+def test_no_workspace_is_advised_before_problems_share_pairs():
+    assert not advise(dict.fromkeys(range(200), (0, 1)), problems=1000).use_workspace

@@ -17,13 +17,15 @@ class Axis:
     """A cell's code is the position of its level.
 
     A cell that fits no level takes the code `rest`, which is the last level or follows it. Without
-    a `rest`, its row is outside the domain.
+    a `rest`, its row is outside the domain. `rounding` is a released estimate of the root mean
+    square distance from a number to its level.
     """
 
     name: str
     levels: tuple[Label, ...]
     rest: int | None = None
     reading: ParseOptions | None = None
+    rounding: float = 0.0
 
     @property
     def codes(self) -> int:

@@ -12,19 +12,22 @@ from hushfit.exceptions import InputError
 from hushfit.workspace._binning import BINS
 from hushfit.workspace._domain import Domain, axes_of, refuse_too_many
 from hushfit.workspace._factored import MOST_LEVELS
-from hushfit.workspace._plan import WorkspacePlan, default_updates, plan_for
+from hushfit.workspace._plan import PAIRS_OF_A_PROBLEM, WorkspacePlan, default_updates, plan_for
 
 MethodName = Literal["auto", "factored", "multiplicative_weights"]
 
 TYPICAL_WEIGHTS = 4
+_LARGEST = 10**15  # of a count, so that nothing overflows
 
 # For multiplicative weights: its error as a part of its level, over a separate fit's as a multiple
 # of one noisy gradient's. It is fitted to simulated tables of binary columns.
 _HANDICAP = 0.2
-# For the factored method: the problems that repay each pair of columns. Learned levels add errors
-# of their own. Both are fitted with benchmarks/many_problems.py, on real tables at epsilon 1.
-_PER_DECLARED_PAIR = 0.3
-_PER_LEARNED_PAIR = 1.2
+# For the factored method: the problems that repay a declared level, and a column that is learned.
+# Both are fitted with benchmarks/many_problems.py, on real tables at epsilon 1.
+_PER_DECLARED_LEVEL = 0.25
+_PER_LEARNED_COLUMN = 3.0
+# Learned levels cost as much as this noise in each mean of a separate fit. It is fitted likewise.
+_ROUNDING_NOISE = 1e-4
 
 
 class CompositionWarning(UserWarning):
@@ -36,7 +39,8 @@ class Advice:
     """An estimate of whether a workspace beats separate fits.
 
     It is not a bound. For the factored method it was fitted to regressions on 3 to 5 columns of
-    real tables at epsilon 1, and can be out by a factor of ten on others.
+    real tables, and is mostly within a factor of 2 on others. It cannot foresee what only the rows
+    show, such as numbers that nearly determine each other.
 
     Attributes
     ----------
@@ -83,14 +87,26 @@ def is_factored(axes: Sequence[Axis], method: object) -> bool:
     return False
 
 
-def factored_advice(axes: Sequence[Axis], problems: int) -> Advice:
-    """A workspace divides the budget between pairs as composition does between problems, so the
-    budget and the rows cancel.
+def factored_advice(
+    axes: Sequence[Axis], problems: int, epsilon: float, delta: float, rows: int = 0
+) -> Advice:
+    """Separate fits divide the budget between problems, and a workspace between the parameters of
+    its model, which grow with the levels. So the budget and the rows cancel from that comparison.
+
+    They do not cancel from the error of learned levels, which stays as the noise falls. Nor is
+    anything saved before problems begin to share pairs of columns.
     """
-    declared = math.comb(sum(bool(axis.levels) for axis in axes), 2)
-    learned = math.comb(len(axes), 2) - declared
-    crossover = _PER_DECLARED_PAIR * declared + _PER_LEARNED_PAIR * learned
-    return Advice(problems, max(2, round(crossover)))
+    learned = sum(not axis.levels for axis in axes)
+    declared = sum(len(axis.levels) for axis in axes)
+    for_noise = _PER_DECLARED_LEVEL * declared + _PER_LEARNED_COLUMN * learned
+    signal = _ROUNDING_NOISE * min(rows, _LARGEST)
+    if delta:
+        for_rounding = (signal * gaussian_mu(epsilon, delta)) ** 2
+    else:
+        for_rounding = signal * epsilon / math.sqrt(2 * TYPICAL_WEIGHTS)
+    sharing = math.comb(len(axes), 2) / PAIRS_OF_A_PROBLEM
+    crossover = max(2, sharing, for_noise + min(for_rounding, _LARGEST) * learned / len(axes))
+    return Advice(problems, round(crossover))
 
 
 def advice_for(
@@ -130,6 +146,7 @@ def advise(
     domain: Domain,
     *,
     problems: int,
+    rows: int | None = None,
     weights: int = TYPICAL_WEIGHTS,
     epsilon: float = 1.0,
     delta: float = 1e-6,
@@ -141,12 +158,16 @@ def advise(
     ----------
     domain, problems, epsilon, delta, method
         As in `Workspace`.
+    rows
+        About how many rows there are, as a public guess. If levels are learned, give it from about
+        100,000 rows at epsilon 1: separate fits gain from more rows, but rounding does not.
     weights
         About how many weights each problem has. It matters only to multiplicative weights.
     """
     axes, budget = axes_of(domain), validation.budget(epsilon, delta)
     size = validation.whole("weights", weights)
+    guess = 0 if rows is None else validation.whole("rows", rows)
     if is_factored(axes, method):
-        return factored_advice(axes, validation.whole("problems", problems))
+        return factored_advice(axes, validation.whole("problems", problems), *budget, guess)
     plan = checked_plan(axes, problems, None, budget, "add_remove")
     return advice_for(axes, plan, *budget, size, fixed=False)

@@ -56,20 +56,21 @@ def learned_axes(
         if not isinstance(column, NumericColumn):
             return axis if axis.levels else Axis(axis.name, (), rest=0)
         levels: Sequence[float] = []
+        rounding = 0.0
         if place in samples:
-            levels = _centres(samples[place][1], learned.distributions[place], noise_std)
+            levels, rounding = _centres(samples[place][1], learned.distributions[place], noise_std)
         elif not isinstance(column, Numeric | Date):
             levels = [0.0, 1.0]
         elif found := learned.distributions.get(place):
             levels = found.points[(found.counts > 0) & (found.widths == 0), 0].tolist()
         reading = reading_of(place, column) if levels else None
-        return Axis(axis.name, tuple(levels), rest=len(levels), reading=reading)
+        return Axis(axis.name, tuple(levels), rest=len(levels), reading=reading, rounding=rounding)
 
     return tuple(map(completed, axes, places))
 
 
-def _centres(sample: Sample, found: Distribution, noise_std: float) -> list[float]:
-    """The levels that leave the least squared error, by dynamic programming (Fisher 1958).
+def _centres(sample: Sample, found: Distribution, noise_std: float) -> tuple[list[float], float]:
+    """The levels that leave the least root mean square error (Fisher 1958), and that error.
 
     Each is the mean of the numbers nearest to it, so rounding to them does not bias a slope. Each
     has more rows than noise is likely to give it, so a column of few values seldom gets others.
@@ -97,4 +98,5 @@ def _centres(sample: Sample, found: Distribution, noise_std: float) -> list[floa
     ):
         is_spike = shares.max() > 0.9 * shares.sum()
         centres.append(points[shares.argmax()] if is_spike else np.average(points, weights=shares))
-    return list(map(float, centres))
+    error = np.sqrt(max(best[-1], 0.0) / mass[-1]) * np.ptp(seen.points)
+    return list(map(float, centres)), float(error)

@@ -57,8 +57,11 @@ class Factored(Method):
         self._count_pairs(problem.kept)
         self._model.fit()
         sample = self._corrected.get(problem.kept) or self._sample(problem)
-        codes, histogram, share = sample
-        table = Tabulated(problem, codes, histogram.shares)
+        table = Tabulated(problem, sample[0], sample[1].shares)
+        return self._checked(problem, table, sample)._replace(too_coarse=table.too_coarse())
+
+    def _checked(self, problem: Posed, table: Tabulated, sample: _Sample) -> Solved:
+        _, histogram, share = sample
         outputs = problem.objective.loss.outputs
         while True:
             weights, reached = table.minimiser(histogram.shares)
@@ -88,7 +91,10 @@ class Factored(Method):
     def _sample(self, problem: Posed) -> _Sample:
         """The last axis is never sampled, so the target goes there."""
         order = sorted(problem.kept, key=problem.target.axes.__contains__)
-        codes, shares = self._model.points({k: len(self._axes[k].levels) for k in order})
+        codes, shares = self._model.points({k: self._axes[k].codes for k in order})
+        inside = np.all([codes[k] < len(self._axes[k].levels) for k in order], axis=0)
+        shares = self._model.raked(codes, shares)[inside]
+        codes = {k: own[inside] for k, own in codes.items()}
         return codes, Histogram(shares / shares.sum()), min(1.0, float(shares.sum()))
 
     def _count_pairs(self, kept: tuple[int, ...]) -> None:

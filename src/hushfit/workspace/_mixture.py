@@ -5,6 +5,7 @@ Its size grows with the sum of the columns' levels, not their product. All is po
 """
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ _COMPONENTS = 64
 _PRIOR = 10.0  # the weight, against the log likelihood, on each column's likeness across components
 _STEPS = 100  # of one fit; the next goes on from there
 _POINTS = 4096
+_RAKING_ROUNDS = 5
 
 
 def _thinned(shares: Floats, count: int, rng: np.random.Generator) -> tuple[Integers, Floats]:
@@ -119,6 +121,33 @@ class Mixture:
             codes[axis] = np.tile(np.arange(length), len(chosen))
             shares, last = (joint @ table).ravel(), table
         return codes, shares
+
+    def _estimate(self, first: int, second: int) -> tuple[Floats, bool]:
+        """A pair's shares, and whether its counts are further from the model than noise explains.
+
+        This is empirical Bayes: the model's error in a cell is taken to have a variance in
+        proportion to the cell's share, at a rate that is estimated by least squares.
+        """
+        cells = self._span(first), self._span(second)
+        fitted = (self._shares(first).T @ self._shares(second)).ravel() / _COMPONENTS
+        observed, precisions = self._observed[cells].ravel(), self._precisions[cells].ravel()
+        excess = (observed - fitted) ** 2 * precisions - 1
+        rate = max(0.0, float(fitted @ excess / (fitted @ fitted)))
+        odds = rate * fitted
+        return (fitted + odds * np.maximum(observed, 0)) / (1 + odds), bool(rate)
+
+    def raked(self, codes: dict[int, Array], shares: Floats) -> Floats:
+        """The shares of points on all codes, fitted proportionally to each pair of their axes.
+
+        This restores what the components are too few to hold, as between columns of many levels.
+        """
+        pairs = {pair: self._estimate(*pair) for pair in itertools.combinations(codes, 2)}
+        if any(is_misfit for _, is_misfit in pairs.values()):
+            for _, (first, second) in itertools.product(range(_RAKING_ROUNDS), pairs):
+                cells = codes[first] * self._shape[second] + codes[second]
+                wanted, _ = pairs[first, second]
+                shares = shares / np.bincount(cells, shares)[cells] * wanted[cells] + 1e-300
+        return shares
 
     def joint(self, lengths: Sequence[int]) -> Floats:
         """The share at every point of the first `lengths[k]` codes of each axis k."""

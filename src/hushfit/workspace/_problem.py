@@ -25,6 +25,9 @@ from hushfit.workspace._domain import (
 _TOLERANCE = 1e-7
 # On a finite domain the best weights sit on a kink, where no one slope describes the loss.
 _KINK_WIDTH = 0.01
+# Where rounding is this share of the variance that only one feature has, its weight is out by about
+# as much, as under classical measurement error.
+_MOST_ROUNDING = 0.25
 
 
 def _targets(axes: Sequence[Axis], loss: Loss, target: Variable) -> Block:
@@ -46,6 +49,13 @@ def _targets(axes: Sequence[Axis], loss: Loss, target: Variable) -> Block:
     return block
 
 
+def _rounding(axes: Sequence[Axis], block: Block) -> list[float]:
+    """Of each feature of the block. It is known only for a learned number, taken as it is."""
+    values = block.table.ravel().tolist()
+    errors = [axes[k].rounding for k in block.axes if values == list(axes[k].levels)]
+    return errors or [0.0] * block.table.shape[-1]
+
+
 class Posed:
     """`blocks` are the features and then any intercept. `kept` lists the axes in use."""
 
@@ -61,6 +71,7 @@ class Posed:
         self.objective, self.intercept, loss = objective, intercept, objective.loss
         self.names, self.blocks = features_of(axes, features, intercept=intercept)
         self.blocks += [Block((), np.ones(1))] * intercept
+        self.rounding = [error for block in self.blocks for error in _rounding(axes, block)]
         self.target = _targets(axes, loss, target)
         self.size = (len(self.names) + intercept) * loss.outputs
         if not 0 < self.size <= MOST_WEIGHTS:
@@ -123,6 +134,11 @@ class Tabulated:
 
     def _slopes(self, margins: Floats) -> Floats:
         return self._posed.slopes(margins, self.y)
+
+    def too_coarse(self) -> list[str]:
+        """The features that the others determine almost to within their rounding."""
+        shares = ((self._whitening * self._posed.rounding) ** 2).sum(axis=0)
+        return [self._posed.names[k] for k in np.flatnonzero(shares > _MOST_ROUNDING)]
 
     def gradients(self, weights: Floats) -> Floats:
         """Each point's gradient, in whitened coordinates."""

@@ -182,7 +182,7 @@ class Workspace:
         unknown = columns_to_learn(table.header, self._axes, places)
         if privacy.delta == 0:
             refuse_unnamed_levels(table.header, unknown)
-        _heed(factored_advice(self._axes, problems))
+        _heed(factored_advice(self._axes, problems, privacy.epsilon, privacy.delta))
         stages = privacy.budget(names_levels=any(map(lacks_levels, unknown)))
         with privacy.open(table, stages, "workspace") as self._curator:
             if not all(axis.levels for axis in self._axes):
@@ -282,7 +282,7 @@ class Workspace:
         problem = Posed(self._axes, objective, features, target, intercept=bool(fit_intercept))
         with self._lock:
             before = self.updates_left
-            weights, reached, error = self._method.solve(problem)
+            weights, reached, error, too_coarse = self._method.solve(problem)
             used, left = before - self.updates_left, self.updates_left
         if used and not left:
             _warn(
@@ -295,6 +295,12 @@ class Workspace:
             _warn(message, RuntimeWarning)
         if not reached:
             message = "the best weights were not reached; add a penalty, or rescale the features"
+            _warn(message, RuntimeWarning)
+        if too_coarse:
+            message = (
+                f"the other features determine {too_coarse[0]!r} almost to within its rounding, so "
+                "the weights may be far off; leave it out, or fit this problem by itself"
+            )
             _warn(message, RuntimeWarning)
         count, single = len(problem.names), len(weights) == 1
         coefficients, intercepts = weights[:, :count], weights[:, count:].sum(axis=1)
