@@ -10,6 +10,10 @@ The workspace learns all levels within its budget. Composition fits each problem
 equal share of the budget added up in the best way known, and is given an exact schema for free.
 With --binned, only the first few columns and the last are kept, cut to at most 5 public levels, so
 that a histogram can be held. It is then made non-negative in the better of two ways.
+
+Each tail of a number is winsorised by --tail. Otherwise a few gross outliers set the exact schema's
+bounds, and decide the mean error of composition whatever its budget. The crossover comes with an
+80% bootstrap interval over the problems.
 """
 
 import argparse
@@ -35,18 +39,25 @@ def read(path):
     frame = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
     numbers = [name for name in frame.select_dtypes("number") if frame[name].nunique() > 2]
     frame = frame.dropna(subset=numbers).reset_index(drop=True)
-    return pd.DataFrame(
-        {
-            name: cells.astype(float) if name in numbers else "is " + cells.astype(object).map(str)
-            for name, cells in frame.items()
-        }
-    )
+    texts = {
+        name: "is " + frame[name].astype(object).map(str) for name in frame.drop(columns=numbers)
+    }
+    return frame.assign(**texts).astype({k: float if k in numbers else "category" for k in frame})
+
+
+def winsorised(frame, tail):
+    def cut(cells):
+        lower, upper = cells.quantile([tail, 1 - tail], interpolation="nearest")
+        return cells.clip(lower, upper) if lower < upper else cells
+
+    return frame.assign(**{k: cut(cells) for k, cells in frame.select_dtypes(float).items()})
 
 
 def binned(frame, count):
     def cut(cells):
         if cells.dtype != float:
-            return cells.where(cells.isin(cells.value_counts().index[: LEVELS - 1]), "rest")
+            common = cells.value_counts().index[: LEVELS - 1]
+            return cells.astype(object).where(cells.isin(common), "rest")
         edges = np.unique(cells.quantile(np.arange(1, LEVELS) / LEVELS))
         return cells.groupby(np.searchsorted(edges, cells)).transform("mean")
 
@@ -113,7 +124,7 @@ class Problem:
                 margins = margins + weights[name] * cells.clip(min(levels), max(levels))
             else:
                 own = {level: weights.get(f"{name}={level}", 0.0) for level in levels}
-                margins = margins + cells.map(own).fillna(own.get("(other)", 0.0))
+                margins = margins + cells.map(own).astype(float).fillna(own.get("(other)", 0.0))
         return self.error(self.risk(np.asarray(margins)))
 
     def error_of_composition(self, budget, seed):
@@ -177,53 +188,67 @@ def histogram_errors(frame, domain, problems, rng, epsilon, delta):
 
 def workspace_errors(frame, domain, problems, judged, count, seed, **options):
     """The problems are taken `count` at a time, each lot with a new workspace."""
-    errors = []
+    errors = {}
     for number, problem in enumerate(problems):
         if number % count == 0:
-            seeded = {"random_state": 1000 * seed + number, **options}
+            seeded = {"random_state": 10**6 * seed + 1000 * count + number, **options}
             space = workspace.Workspace(frame, domain, problems=count, **seeded)
         answer = problem.solved_in(space)
         if problem in judged:
-            errors.append(problem.error_of_answer(answer, space.domain))
-    return errors
+            errors[problem] = problem.error_of_answer(answer, space.domain)
+    return [errors[problem] for problem in judged]
 
 
-def crossover(counts, ratios):
-    """Where the ratio passes one, on a straight line through the logarithms."""
+def crossover(counts, ours, theirs):
+    """Where the ratio of mean errors passes one, on a straight line through the logarithms.
+
+    The errors have a row for each count. Zero and infinity say that one method always won.
+    """
+    ratios = np.maximum(ours.mean(axis=1), 1e-6) / np.maximum(theirs.mean(axis=1), 1e-6)
     slope, height = np.polyfit(np.log(counts), np.log(ratios), 1)
-    if slope >= 0 or max(ratios) < 1:
-        return f"under {min(counts)}" if max(ratios) < 1 else "not found"
-    return f"{math.exp(-height / slope):.0f}"
+    if slope < 0 and min(counts) / 4 < (found := np.exp(-height / slope)) < 4 * max(counts):
+        return found
+    return 0.0 if np.log(ratios).mean() < 0 else math.inf
+
+
+def print_crossover(name, counts, ours, theirs, advice, rng):
+    draws = rng.integers(0, ours.shape[1], (400, ours.shape[1]))
+    resampled = [crossover(counts, ours[:, draw], theirs[:, draw]) for draw in draws]
+    low, high = np.quantile(resampled, [0.1, 0.9], method="nearest")
+    found = f"{crossover(counts, ours, theirs):.0f} ({low:.0f} to {high:.0f})"
+    print(f"{name}: crossover {found}, advised {advice.crossover}", flush=True)
 
 
 def compare(name, frame, domain, arguments):
-    budget, seed = {"epsilon": arguments.epsilon, "delta": arguments.delta}, arguments.seed
-    rng = np.random.default_rng(seed)
-    judged, ratios = draw_problems(frame, max(*arguments.problems, arguments.judged), rng), []
-    judged, others = judged[: arguments.judged], judged[arguments.judged :]
+    budget = {"epsilon": arguments.epsilon, "delta": arguments.delta}
+    options, rng = {"method": arguments.method, **budget}, np.random.default_rng(arguments.seed)
+    drawn = draw_problems(frame, max(*arguments.problems, arguments.judged), rng)
+    judged, ours, theirs = drawn[: arguments.judged], [], []
     histogram = histogram_errors(frame, domain, judged, rng, **budget) if arguments.binned else None
     for count in arguments.problems:
-        problems = judged + others[: max(0, count - len(judged))]
-        problems = [problems[k] for k in rng.permutation(len(problems))]
-        options = {"method": arguments.method, **budget}
-        ours = workspace_errors(frame, domain, problems, judged, count, seed, **options)
+        asked = rng.permutation(drawn[: max(count, len(judged))]) if arguments.ask_all else judged
+        seeds = range(arguments.seed, arguments.seed + arguments.runs)
+        runs = [workspace_errors(frame, domain, asked, judged, count, k, **options) for k in seeds]
         share = share_of(count, **budget)
-        theirs = [p.error_of_composition(share, 1000 * count + k) for k, p in enumerate(judged)]
-        cells = [f"{np.mean(e):.2g} ({max(e):.2g})" if e else "" for e in (ours, theirs, histogram)]
+        separate = [p.error_of_composition(share, 1000 * count + k) for k, p in enumerate(judged)]
+        cells = [f"{np.mean(e):.2g} ({np.max(e):.2g})" for e in (runs, separate, histogram) if e]
         print(f"| {name} | {count:,} | {' | '.join(cells)} |", flush=True)
-        ratios.append(np.mean(ours) / np.mean(theirs))
-    if len(ratios) > 1:
-        advice = workspace.advise(domain, problems=1, method=arguments.method, **budget)
-        found = crossover(arguments.problems, ratios)
-        print(f"{name}: crossover {found}, advised {advice.crossover}", flush=True)
+        ours.append(np.mean(runs, axis=0))
+        theirs.append(separate)
+    if len(ours) > 1:
+        advice = workspace.advise(domain, problems=1, rows=len(frame), **options)
+        print_crossover(name, arguments.problems, np.array(ours), np.array(theirs), advice, rng)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", type=Path, nargs="*", default=[ADULT])
     parser.add_argument("--binned", type=int, metavar="COLUMNS")
-    parser.add_argument("--problems", type=int, nargs="+", default=[3, 10, 30, 300])
-    parser.add_argument("--judged", type=int, default=30, help="how many problems are scored")
+    parser.add_argument("--problems", type=int, nargs="+", default=[10, 50, 250])
+    parser.add_argument("--judged", type=int, default=40, help="how many problems are scored")
+    parser.add_argument("--ask-all", action="store_true", help="also ask those that are not")
+    parser.add_argument("--runs", type=int, default=2, help="of the workspace, at each count")
+    parser.add_argument("--tail", type=float, default=0.001, help="the share to winsorise")
     parser.add_argument("--method", default="auto")
     parser.add_argument("--epsilon", type=float, default=1.0)
     parser.add_argument("--delta", type=float, default=1e-6)
@@ -233,7 +258,7 @@ def main():
     print("| Table | Problems | Workspace: mean (worst) | Composition | One histogram |")
     print("|---|---|---|---|---|")
     for path in arguments.tables:
-        frame = read(path)
+        frame = winsorised(read(path), arguments.tail)
         domain = dict.fromkeys(frame)
         if arguments.binned:
             frame = binned(frame, arguments.binned)
