@@ -148,6 +148,19 @@ def test_a_key_of_one_person_with_many_rows_appears_nowhere(fit):
     assert_replays(run, lines(rows), lines(ann + rows))
 
 
+@pytest.mark.parametrize(("role", "twin"), [("id", "ID"), ("w", "W"), ("y", "Y")])
+def test_a_later_key_that_differs_in_case_does_not_take_a_named_role(fit, role, twin):
+    rows = [{**row, "id": number // 2, "w": 1} for number, row in enumerate(records(4000))]
+
+    def saved(value):
+        content = lines([{**row, twin: value(number, row)} for number, row in enumerate(rows)])
+        return fit(content, "--person", "id", "--weight", "w")[2]
+
+    copied = saved(lambda number, row: row[role])
+    assert copied
+    assert saved(lambda number, row: number / 4000) == copied
+
+
 def test_packing_comes_from_the_name_and_encoding_from_the_option(fit):
     plain = lines(records())
     expected = fit(plain)[2]

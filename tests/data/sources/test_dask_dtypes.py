@@ -148,6 +148,14 @@ def test_identifiers_keep_every_digit_where_dask_keeps_them(tmp_path):
     assert weights_of(np.ones((4, 1)), da.from_array(np.array(people * 2), 2)) == [0.5] * 4
 
 
+def test_a_series_beside_a_frame_that_dask_may_have_sorted_is_warned_of():
+    frame = pd.DataFrame({"x": [1.0, 2.0]}, index=[1, 0])
+    lazy = dd.from_pandas(frame, npartitions=1)
+    with pytest.warns(DataWarning, match="from_pandas sorts"):
+        training_table(lazy, frame["x"])
+    assert cells_of(training_table(lazy, lazy["x"]), 1) == cells_of(training_table(lazy), 0)
+
+
 def test_the_model_is_that_of_memory(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"n": rng.integers(0, 90, 3000), "flag": rng.random(3000) < 0.5})

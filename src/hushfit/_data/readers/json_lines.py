@@ -25,7 +25,7 @@ from hushfit._data.readers.base import (
 from hushfit._data.readers.byte_source import TextSource
 from hushfit._data.readers.header import Expected
 from hushfit._data.readers.options import ReadOptions
-from hushfit._schema.names import column_positions
+from hushfit._schema.names import column_positions, match_columns
 from hushfit._schema.text import NOT_UTF8, PADDING, normalize_name
 from hushfit._utils.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_RECORD_BYTES
 from hushfit.exceptions import InputError
@@ -57,6 +57,9 @@ class JsonLinesTable(TableFile):
         names = list(dict.fromkeys(expected.names))
         if options.column_names:
             names = list(column_positions(options.column_names, expected.names))
+        # A learned name may be that of another key, such as "ID" where the person is "id".
+        asked = expected.names[::-1]
+        self._asked = dict(zip(match_columns(asked, names), asked, strict=True))
         super().__init__(text_schema(names), options, "JSON Lines", point_is_natural=True)
 
     def keys(self) -> Iterator[pa.ListArray]:
@@ -77,14 +80,15 @@ class JsonLinesTable(TableFile):
         folded = functools.lru_cache(MAX_COLUMNS)(normalize_name)
         with_keys = not self.names_are_complete and columns[-1:] == [KEYS]
         columns = columns[:-1] if with_keys else columns
+        sought = [self._asked.get(name, name) for name in columns]
 
         def row_of(record: dict[str, object] | None) -> list[str | None]:
             if record is None:
                 return [UNREADABLE_CELL] * len(columns)
-            if not all(name in record for name in columns):
+            if not all(name in record for name in sought):
                 by_key = {folded(key[:MAX_CELL_LENGTH]): value for key, value in record.items()}
-                record = {name: record.get(name, by_key.get(folded(name))) for name in columns}
-            return [_cell(record[name]) for name in columns]
+                record = {name: record.get(name, by_key.get(folded(name))) for name in sought}
+            return [_cell(record[name]) for name in sought]
 
         records, width = self._records(parse_issues), len(columns)
         if not with_keys:

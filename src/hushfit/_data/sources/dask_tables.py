@@ -30,6 +30,7 @@ from hushfit._data.storage.workers import check_workers, current_client
 from hushfit._data.table.table import RawBatch, Table
 from hushfit._schema.header import Header
 from hushfit._schema.names import match_column
+from hushfit._utils.deferred_warnings import warn
 from hushfit.exceptions import InputError
 
 # Makes a table of X, y and extras that are in memory.
@@ -149,6 +150,13 @@ def _cut_like(X: Any, column: Any) -> Any:
         return column
     if not is_dask(column) and not hasattr(column, "__len__"):
         raise InputError("y, groups and weights should be 1d arrays, with one value for each row")
+    if is_a(column, "pandas", "Series") and not (is_dask_array(X) or may_be_retyped(X)):
+        # Whether the two indexes are in one order is a fact about the rows.
+        warn(
+            "a pandas Series is matched to a Dask frame by position, but from_pandas sorts the "
+            "frame by its index; take y, groups and weights from that Dask frame, or pass "
+            ".to_numpy() if the order is the same"
+        )
     lengths = _known_lengths(X)
     if lengths and (_known_lengths(column) or not is_dask(column)):
         _check_length(sum(lengths), column)
