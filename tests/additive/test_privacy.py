@@ -17,8 +17,12 @@ from hushfit._additive.scores import indicator_sums
 from hushfit._core.filters import GaussianFilter
 from hushfit._core.queries import Point, Preconditioner
 from hushfit._core.queries.interactions import ProductGradient
+from hushfit._data.columns import NumberColumn
+from hushfit._data.encoding.encoder import Encoder
 from hushfit._data.encoding.evaluation import check_term
+from hushfit._data.table.table import RawBatch
 from hushfit._receipt.verify import verify
+from hushfit._schema.layout import LARGEST_CELL, Layout
 from hushfit._schema.splines import Buckets, Groups, Knots, Period, Spline
 from hushfit.losses import Multinomial, Squared
 
@@ -46,12 +50,36 @@ def test_unclipped_products_are_the_gradient_of_the_products():
     assert query.decode(query.partial(block_of(cells, 2, y)))[0] == pytest.approx(expected, abs=0.1)
 
 
-def test_every_kind_of_spline_computes_each_row_alone():
-    columns = {"day": (0, hf.Date(0, 9, 4, 2, day_first=False)), "town": (1, hf.Categorical(["a"]))}
+def every_kind_of_spline():
+    columns = {"day": (0, hf.Numeric(0, 9, 4, 2)), "town": (1, hf.Categorical(("1",)))}
     periods = [Period("day", unit) for unit in ("hour", "weekday", "month")]
-    axes = [Knots("day", (-1.0, 0.5, 1e4)), Groups("town", ("a",)), Buckets("town", 7), *periods]
-    for term in (*([axis] for axis in axes), *itertools.combinations(axes, 2), axes[:1] * 2):
-        check_term(Spline(term, columns))
+    knots = [Knots("day", (-1.0, 0.5, 3.0, 7.0, 1e4)), Knots("day", (0.0, 1e-320))]
+    axes = [*knots, Groups("town", ("1",)), Buckets("town", 7), *periods]
+    terms = (*([axis] for axis in axes), *itertools.permutations(axes, 2), axes[:1] * 2, axes[:3])
+    return columns, [Spline(term, columns) for term in terms]
+
+
+def test_every_kind_of_spline_computes_each_row_alone():
+    for term in every_kind_of_spline()[1]:
+        check_term(term)
+
+
+def test_compiled_splines_equal_the_clipped_ones_on_extreme_cells():
+    class Clipped(Spline):
+        """The encoder trusts no subclass."""
+
+    columns, terms = every_kind_of_spline()
+    odd = [-1e308, np.inf, -np.inf, np.nan, 1e308, 0.0, -1.0, 0.5, 1e4, 7.0]
+    days = np.append(odd, np.random.default_rng(0).uniform(-2, 12, 50))
+    held = [NumberColumn(days), NumberColumn(np.resize([1.0, np.nan, 2.0, 3.0], len(days)))]
+    cells, found = RawBatch(len(days), held.__getitem__), []
+    for kind in (Spline, Clipped):
+        layout = Layout(tuple(kind(term.axes, columns) for term in terms))
+        with np.errstate(all="ignore"):
+            found.append(Encoder(layout)(cells).features(layout.steps()).toarray())
+    np.testing.assert_allclose(*found, atol=1.01 / LARGEST_CELL)
+    assert found[0].min() == 0
+    assert all(found[0][:, at].sum(axis=1).max() <= 1 + 1e-12 for _, at in layout.placed)
 
 
 @pytest.mark.parametrize("delta", [1e-6, 0])

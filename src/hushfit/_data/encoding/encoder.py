@@ -50,9 +50,21 @@ def _quantise_entries(values: Floats, columns: Array, limits: Floats) -> Array:
 
 @kernel
 def _count_entries(slots: Array, counts: Array) -> None:
-    for row in range(slots.shape[0]):
-        for k in range(slots.shape[1]):
+    for k in range(slots.shape[1]):
+        for row in range(slots.shape[0]):
             counts[row] += slots[row, k] >= 0
+
+
+@kernel
+def _place_indicators(slots: Array, ends: Array, places: Array, cells: Array) -> None:
+    """At the start of each row. Their slots increase."""
+    for row in range(slots.shape[0]):
+        at = np.uint64(ends[row])
+        for k in range(slots.shape[1]):
+            if slots[row, k] >= 0:
+                places[at], cells[at] = slots[row, k], UNIT_CELL
+                at += np.uint64(1)
+        ends[row] = at
 
 
 @kernel
@@ -61,32 +73,30 @@ def _insert_entries(
 ) -> None:
     """Into each row, which is filled up to `ends`, in the order of their slots."""
     starts, places, cells = stored
+    one = np.uint64(1)
     for row in range(slots.shape[0]):
+        start, end = np.uint64(starts[row]), np.uint64(ends[row])
         for k in range(slots.shape[1]):
-            slot, at = slots[row, k], ends[row]
+            slot, at = slots[row, k], end
             if slot >= 0:
-                while at > starts[row] and places[at - 1] > slot:
-                    places[at], cells[at] = places[at - 1], cells[at - 1]
-                    at -= 1
+                while at > start and places[at - one] > slot:
+                    places[at], cells[at] = places[at - one], cells[at - one]
+                    at -= one
                 # Rounding toward zero keeps a row within the bound on its norm.
                 places[at], cells[at] = slot, int(values[row, k] / bound * LARGEST_CELL)
-                ends[row] += 1
+                end += one
+        ends[row] = end
 
 
 def _stored(found: Evaluated) -> tuple[Array, Array, Array]:
     """The starts, slots and values of the indicators and sparse terms, by slot within a row."""
-    present = found.indicators >= 0
-    own = np.count_nonzero(present, axis=1)
-    starts = np.append(0, own)
-    for _, slots, _ in found.sparse:
+    starts = np.zeros(len(found.indicators) + 1, np.int64)
+    for slots in (found.indicators, *(slots for _, slots, _ in found.sparse)):
         _count_entries(slots, starts[1:])
     np.cumsum(starts, out=starts)
-    cells = np.full(starts[-1], UNIT_CELL, np.int16)
-    if not found.sparse:
-        return starts, found.indicators[present], cells
-    places, ends = np.empty(starts[-1], np.int32), starts[:-1] + own
-    ranks = np.cumsum(present, axis=1) + (starts[:-1, np.newaxis] - 1)
-    places[ranks[present]] = found.indicators[present]
+    places, cells = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int16)
+    ends = starts[:-1].copy()
+    _place_indicators(found.indicators, ends, places, cells)
     for term, slots, values in found.sparse:
         _insert_entries(slots, values, float(term.bound), ends, (starts, places, cells))
     return starts, places, cells

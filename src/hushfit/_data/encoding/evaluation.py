@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hushfit._data.encoding.splines import Located, curve_entries, grid_entries, located
 from hushfit._data.table.matching import EMPTY, Matcher
 from hushfit._data.table.table import RawBatch
 from hushfit._schema.layout import Layout, ParseOptions
+from hushfit._schema.splines import Axis, Knots, Period, Spline
 from hushfit._schema.terms import (
     DenseTerm,
     Factor,
@@ -63,6 +65,7 @@ class TermEvaluator:
         numbers = cells.numbers(self.readings) if numbers is None else numbers
         groups = iter(enumerate(self._layout.groups))
         found = Evaluated([], np.empty((cells.rows, len(self._layout.groups)), np.int32), [])
+        axes: dict[Axis, Located] = {}
         for term, at, inputs, matchers in self._terms:
             if not isinstance(term, DenseTerm | SparseTerm | IndicatorTerm):
                 continue
@@ -70,6 +73,10 @@ class TermEvaluator:
                 codes, of_row = _distinct_codes(cells, term.factors[0], matchers[0])
                 levels = term.evaluate(np.empty((len(codes), 0)), codes[:, np.newaxis])
                 found.indicators[:, next(groups)[0]] = _slots(levels[:, 0], at)[of_row]
+                continue
+            if type(term) is Spline and len(term.axes) <= 2:
+                self._locate(term, cells, numbers, axes)
+                found.sparse.append((term, *_spline_entries(term, axes, at.start)))
                 continue
             read = numbers[:, inputs], _codes(cells, term.factors, matchers)
             results: list[Any]
@@ -84,6 +91,26 @@ class TermEvaluator:
                 for positions, (k, group) in zip(results[0].T, groups, strict=False):
                     found.indicators[:, k] = _slots(positions, group)
         return found
+
+    def _locate(
+        self, term: Spline, cells: RawBatch, numbers: Floats, known: dict[Axis, Located]
+    ) -> None:
+        """Add the axes that no earlier term had."""
+        positions, factors = iter(self._layout.positions_of(term.readings)), iter(term.factors)
+        for axis in term.axes:
+            if isinstance(axis, Knots | Period):
+                read = numbers[:, next(positions)]
+            else:
+                factor = next(factors)
+                read = np.take(*_distinct_codes(cells, factor, self._matchers[factor]))
+            if axis not in known:
+                known[axis] = located(axis, read)
+
+
+def _spline_entries(term: Spline, known: dict[Axis, Located], first: int) -> tuple[Array, Floats]:
+    if len(term.axes) == 1:
+        return curve_entries(known[term.axes[0]], first)
+    return grid_entries(known[term.axes[0]], known[term.axes[1]], term.sizes[1], first)
 
 
 def _distinct_codes(cells: RawBatch, factor: Factor, matcher: Matcher) -> tuple[Array, Array]:
