@@ -105,6 +105,45 @@ def test_a_weak_signal_falls_back_where_a_strong_one_does_not():
     assert not has_curves(0.0)
 
 
+@pytest.mark.parametrize("bend", [0, 1])
+def test_correlated_lines_do_not_pass_for_curves_and_hide_no_curve(bend):
+    rng = np.random.default_rng(0)
+    normals = 0.7 * rng.normal(size=(20_000, 1)) + 0.7 * rng.normal(size=(20_000, 24))
+    rows = np.column_stack([normals[:, :12], np.maximum(normals[:, 12:], 0)])
+    chances = expit(rows.sum(axis=1) / 8 - 1.5 + bend * (np.abs(rows[:, 0]) < 0.6))
+    y = rng.random(len(rows)) < chances
+    additive, linear = (
+        unexplained(kind(random_state=0).fit(rows, y).predict_proba(rows)[:, 1], chances)
+        for kind in (hf.AdditiveClassifier, hf.LogisticRegression)
+    )
+    assert additive < (linear / 3 if bend else linear + 0.005)
+
+
+def test_a_rough_interaction_is_fitted_on_all_its_values():
+    rng = np.random.default_rng(0)
+    first, second = rng.integers(0, 10, (2, 30_000))
+    effects = rng.normal(size=(10, 10))
+    rows, y = np.column_stack([first, second]), effects[first, second]
+    model = regressor().fit(rows, y + rng.normal(size=len(y)))
+    assert unexplained(model.predict(rows), y) < 0.1
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie", "multinomial"])
+def test_an_interaction_is_found_under_a_link(loss):
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(-1, 1, (30_000, 2))
+    margins = 1.5 * rows[:, 0] * rows[:, 1]
+    if loss == "multinomial":
+        utilities = np.outer(margins, [-1, 0, 1])
+        y = np.argmax(utilities + rng.gumbel(size=utilities.shape), axis=1)
+        found = hf.AdditiveClassifier(random_state=0).fit(rows, y).predict_proba(rows)
+        assert unexplained(found, softmax(utilities, axis=1)) < 0.1
+    else:
+        found = regressor(loss=loss).fit(rows, rng.poisson(2 * np.exp(margins))).predict(rows)
+        assert unexplained(found, 2 * np.exp(margins)) < 0.1
+        assert found.mean() == pytest.approx(2 * np.exp(margins).mean(), rel=0.04)
+
+
 def test_a_sparse_matrix_is_said_to_give_a_linear_model():
     with pytest.warns(hf.DataWarning, match="sparse matrix gets no curves"):
         regressor().fit(scipy.sparse.csr_array(X[["dose", "gain"]].to_numpy()), Y)

@@ -4,6 +4,7 @@ import itertools
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 from additive.tables import X, Y, fitted, regressor
 from audit.neighbours import LABELS, assert_replays, extreme_pair, frame, target_for
@@ -11,12 +12,14 @@ from core.encoded_rows import CELLS, WEIGHTS, block_of, metrics, powers_of_ten
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.special import expit
 
 import hushfit as hf
 from hushfit._additive.scores import indicator_sums
 from hushfit._core.filters import GaussianFilter
 from hushfit._core.queries import Point, Preconditioner
-from hushfit._core.queries.interactions import ProductGradient
+from hushfit._core.queries.interactions import ProductGradient, TermSums
+from hushfit._core.queries.preconditioner import ROUNDING
 from hushfit._data.columns import NumberColumn
 from hushfit._data.encoding.encoder import Encoder
 from hushfit._data.encoding.evaluation import check_term
@@ -24,7 +27,7 @@ from hushfit._data.table.table import RawBatch
 from hushfit._receipt.verify import verify
 from hushfit._schema.layout import LARGEST_CELL, Layout
 from hushfit._schema.splines import Buckets, Groups, Knots, Period, Spline
-from hushfit.losses import Multinomial, Squared
+from hushfit.losses import Logistic, Multinomial, Poisson, Squared
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::hushfit.DataWarning")
 
@@ -48,6 +51,32 @@ def test_unclipped_products_are_the_gradient_of_the_products():
     query = ProductGradient(Point(Squared(), np.zeros((1, 3))), metric, 12.0)
     expected = (-y * cells.T @ cells / 1e6)[np.triu_indices(3, 1)]
     assert query.decode(query.partial(block_of(cells, 2, y)))[0] == pytest.approx(expected, abs=0.1)
+
+
+@settings(max_examples=40)
+@given(st.data(), metrics(3, full=False), powers_of_ten(-6, 6), powers_of_ten(-6, 6), WEIGHTS)
+def test_a_row_moves_the_sums_of_a_term_by_its_weight_at_most(data, metric, clip, scale, weight):
+    loss = data.draw(st.sampled_from([Multinomial(3), Squared(), Logistic(), Poisson()]))
+    point = Point(loss, data.draw(arrays(float, (loss.outputs, 6), elements=st.floats(-9, 9))))
+    target = data.draw(st.sampled_from([0, 1] if loss.slope_bound < 9 else [0, 1e100, 3]))
+    row = block_of([data.draw(arrays(np.int16, 6, elements=CELLS))], 2, [target], [weight])
+    where = {"steps": np.full(6, data.draw(powers_of_ten(-5, 1))), "place": slice(2, 5)}
+    query = TermSums(point, metric, clip, 2 * clip, curvature_scale=scale, **where)
+    with np.errstate(all="ignore"):
+        moved = query.finish(query.partial(row)).ravel().astype(float)
+    bound = query.bound if metric.order == 2 else query.l1_bound
+    assert np.linalg.norm(moved, metric.order) <= weight * bound + ROUNDING * query.size
+
+
+def test_unclipped_sums_of_a_term_are_its_gradient_and_its_curvatures():
+    rng, steps = np.random.default_rng(0), np.full(6, 1e-3)
+    cells, y = rng.integers(0, 999, (500, 6)) * (rng.random((500, 6)) < 0.6), rng.random(500) < 0.5
+    point, metric = Point(Logistic(), rng.normal(size=(1, 6))), Preconditioner.identity(steps[3:5])
+    query = TermSums(point, metric, 9.0, 9.0, steps=steps, place=slice(3, 5), curvature_scale=2.0)
+    chances = expit(cells * steps @ point.weights[0])
+    expected = np.array([chances - y, 2 * chances * (1 - chances)]) @ cells[:, 3:5] / 1e3
+    found = query.decode(query.finish(query.partial(block_of(cells, 2, y))))
+    np.testing.assert_allclose(found, expected, atol=0.05)
 
 
 def every_kind_of_spline():
@@ -100,7 +129,7 @@ def test_a_limit_on_a_filter_hides_budget_for_a_while():
 def test_the_receipt_covers_every_step_and_uses_the_budget():
     receipt = fitted().receipt_
     purposes = {line.purpose for line in receipt.releases}
-    assert {"knots", "scores of curves", "scores of interactions"} <= purposes
+    assert {"knots", "scores of curves", "effects of an interaction"} <= purposes
     assert not verify(receipt).faults
     assert verify(receipt).epsilon == pytest.approx(1, rel=0.02)
 
@@ -132,6 +161,14 @@ def test_a_fit_replays_without_a_person_of_many_heavy_rows(delta):
     assert assert_replays(fit, (rows[:360], heavy), redraws=64).error is None
     assert model.receipt_.unit == "person"
     assert "scores of interactions" in {line.purpose for line in model.receipt_.releases}
+
+
+def test_an_interaction_replays_on_a_row_with_a_huge_target():
+    rows = X[["dose", "town"]][:600].assign(y=X.dose * (X.town == "Bern"))
+    more = pd.concat([rows, pd.DataFrame({"dose": [1e9], "town": ["Zug"], "y": [-1e9]})])
+    model = regressor(epsilon=100)
+    assert assert_replays(lambda table: model.fit(table, "y"), (rows, more)).error is None
+    assert "effects of an interaction" in {line.purpose for line in model.receipt_.releases}
 
 
 @pytest.mark.long

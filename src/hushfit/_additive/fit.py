@@ -1,4 +1,4 @@
-"""One additive fit: place knots, score the curves, choose interactions, and solve.
+"""One additive fit: place knots, score the curves, solve, and add interactions.
 
 Every step is a release of the one Gaussian or pure stage, sized after those before it.
 """
@@ -12,11 +12,13 @@ import numpy as np
 
 from hushfit._additive import buckets, inputs, selection
 from hushfit._additive.coordinates import MappedCurator
+from hushfit._additive.grids import Grid, backfit
 from hushfit._additive.knots import Sample
 from hushfit._additive.noise import Forecast
+from hushfit._additive.pilot import pilot_weights
 from hushfit._additive.roughness import Components, Process
 from hushfit._additive.scores import ScoreTest
-from hushfit._additive.selection import Candidate
+from hushfit._additive.selection import Candidate, Pair
 from hushfit._additive.tuning import TUNING
 from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
@@ -26,9 +28,10 @@ from hushfit._pipeline.fit import Prepared
 from hushfit._preprocess.checks import warn_of_unnamed_levels
 from hushfit._schema.columns import Boolean
 from hushfit._schema.layout import Layout
-from hushfit._schema.splines import Axis, Buckets, Knots, Spline, slots_of
+from hushfit._schema.splines import Axis, Buckets, Knots, Period, Spline, slots_of
 from hushfit._utils.arrays import Floats, Integers
-from hushfit._utils.deferred_warnings import discarding_warnings, warn
+from hushfit._utils.deferred_warnings import warn
+from hushfit.losses._facts import Link
 from hushfit.penalties import L2
 from hushfit.solvers import Auto
 
@@ -62,6 +65,8 @@ class AdditiveFit:
         self._columns = dict(zip(self._names, enumerate(self._learned.columns), strict=False))
         self._forecast = Forecast(problem, self._allocator)
         self._samples: dict[Knots, Sample] = {}
+        self._processes: list[Process] = []
+        self._curves: list[Components] = []
 
     def solve(self) -> Solution:
         found = self._solution()
@@ -80,15 +85,29 @@ class AdditiveFit:
             self._forecast.doubt(test.linear_signal(self._problem.design, self._plain_shares()))
         if self._forecast.snr < TUNING.curves_snr:
             return self._fitted([])
+        pilot = None
+        if self._forecast.snr > TUNING.scores_snr:
+            pilot = pilot_weights(self._problem, self._curator)
         crowded: list[buckets.Counted] = []
         if unnamed := buckets.unnamed_rows(self._names, self._learned):
             self._encode([(axis,) for axis in unnamed])
             crowded += buckets.worth_fitting(self._allocator, self._layout, unnamed, self._forecast)
         with self._curator.filter.limited_to(1 - TUNING.buckets_share * bool(crowded)):
-            found = self._fitted(self._chosen_terms())
+            found = self._with_curves(pilot)
         return self._with_buckets(found, crowded) if crowded else found
 
-    def _chosen_terms(self) -> list[Candidate]:
+    def _with_curves(self, pilot: Floats | None) -> Solution:
+        if (terms := self._chosen_curves(pilot)) is None:
+            return self._fitted([])
+        sides = len(self._plain.readings) + len(self._plain.categories)
+        sides += sum(isinstance(process.axis, Period) for process in self._processes)
+        seeks_pairs = self._forecast.snr > TUNING.pairs_snr and sides > 1
+        with self._curator.filter.limited_to(1 - TUNING.pairs_share * seeks_pairs):
+            found = self._fitted(selection.worthwhile(terms, self._forecast))
+        return self._with_pairs(found) if seeks_pairs else found
+
+    def _chosen_curves(self, pilot: Floats | None) -> list[Candidate] | None:
+        """None if the model has no room for any."""
         learned, forecast = self._learned, self._forecast
         numbers = inputs.varying_numbers(learned)
         numbers = {k: column for k, column in numbers.items() if not isinstance(column, Boolean)}
@@ -102,28 +121,22 @@ class AdditiveFit:
                 f"curves would give the model over {MOST_MIXED_FEATURES:,} features, so it is "
                 "linear; drop some columns, or group their levels"
             )
-            return []
+            return None
         self._samples = inputs.curve_samples(self._allocator, learned, numbers, count)
         processes = [Process.on_knots(axis, sample) for axis, sample in self._samples.items()]
         curves = [process.components(beside_line=True) for process in processes]
         curves = [curve for curve in curves if len(curve.values)]  # two values make only a line
-        is_scored = forecast.snr > TUNING.scores_snr
-        if is_scored or periods:
+        if pilot is not None or periods:
             self._encode([*(curve.axes for curve in curves), *((period,) for period in periods)])
         cycles = list(inputs.period_processes(self._allocator, self._layout, periods))
         curves += [process.components() for process in cycles]
-        terms = selection.unscored_curves(curves, forecast)
-        columns = len(self._plain.readings) + len(self._plain.categories) + len(periods)
-        if forecast.snr > TUNING.pairs_snr and columns > 1:
-            with self._curator.filter.limited_to(TUNING.pilot_share), discarding_warnings():
-                pilot, _ = self._solved(selection.worthwhile(terms, forecast, TUNING.pilot_loss))
-            test = self._test(pilot, self._allocator).measured()
-            forecast.residuals = test.residuals
-            terms = self._scored(curves, test) + self._pairs(processes + cycles, test)
-        elif is_scored:
-            start = self._padded(self._problem.start)
-            terms = self._scored(curves, self._test(start, self._allocator))
-        return selection.worthwhile(terms, forecast, TUNING.negligible)
+        self._processes, self._curves = processes + cycles, curves
+        if pilot is None:
+            return selection.unscored_curves(curves, forecast)
+        placed = [inputs.Input(curve, self._directions(curve)) for curve in curves]
+        test = self._test(self._padded(pilot), self._allocator).measured()
+        forecast.residuals = test.residuals
+        return selection.scored_curves(placed, test, forecast)
 
     def _encode(self, terms: Sequence[tuple[Axis, ...]]) -> None:
         if list(terms) != list(slots_of(self._layout)):
@@ -146,26 +159,52 @@ class AdditiveFit:
         point = Point(self._problem.objective.loss, weights)
         return ScoreTest(allocator, point, self._layout.steps(), self._forecast.residuals)
 
-    def _scored(self, curves: list[Components], test: ScoreTest) -> list[Candidate]:
-        placed = [inputs.Input(curve, self._directions(curve)) for curve in curves]
-        return selection.scored_curves(placed, test, self._forecast)
+    def _with_pairs(self, found: Solution) -> Solution:
+        if not (pairs := self._chosen_pairs(found)):
+            return found
+        test = self._test(found.weights, self._allocator)
+        noise_std = self._forecast.count_noise * test.term_clip * math.sqrt(len(pairs))
+        grids = [Grid(pair, noise_std, test) for pair in pairs]
+        self._encode([*slots_of(found.layout), *(grid.components.axes for grid in grids)])
+        places = [slots_of(self._layout)[grid.components.axes] for grid in grids]
+        is_log = self._problem.objective.loss._facts.link is Link.LOG
+        with self._curator.filter.limited_to(1 - TUNING.intercept_share * is_log):
+            backfit(grids, places, self._test(self._padded(found.weights), self._allocator))
+        least = TUNING.negligible * self._forecast.signal
+        grids = [grid for grid in grids if grid.gain > least]
+        weights = self._padded(found.weights)
+        for grid in grids:
+            weights[:, slots_of(self._layout)[grid.components.axes]] = grid.effects
+        if is_log and (slot := self._layout.intercept) is not None:
+            # Clipping skewed residuals has lowered the mean prediction.
+            for share in [self._allocator.left / 2] * 2:
+                test = self._test(weights.copy(), self._allocator)
+                weights[0, slot] += test.log_intercept_step(slot, share)
+        return found._replace(
+            layout=self._extended([*slots_of(found.layout), *(g.components.axes for g in grids)]),
+            weights=np.hstack([weights[:, : found.layout.dimension], *(g.effects for g in grids)]),
+            shares=np.concatenate([found.shares, *(grid.components.shares for grid in grids)]),
+        )
 
-    def _pairs(self, processes: list[Process], test: ScoreTest) -> list[Candidate]:
-        pilot, points = test.point.weights, TUNING.pair_points
-        offered = inputs.pair_inputs(
-            self._names, self._learned, self._layout, pilot, processes, self._samples, points
+    def _chosen_pairs(self, found: Solution) -> list[Pair]:
+        """By their scores at the main effects. A curve that was left out may still interact."""
+        fitted = list(slots_of(found.layout))
+        self._encode([*fitted, *(curve.axes for curve in self._curves if curve.axes not in fitted)])
+        weights = self._padded(found.weights)
+        test = self._test(weights, self._allocator).measured()
+        self._forecast.residuals = test.residuals
+        offered = inputs.pair_sides(
+            self._names, self._learned, self._layout, weights, self._processes, self._samples
         )
         sides = [
             side
             for side in offered
             if len(side.directions) and side.components.axes[0].column not in self._monotone
         ]
-        sides.sort(key=lambda side: -self._strength(side, pilot))
-        pairs = selection.scored_pairs(sides[: TUNING.most_pair_inputs], test, self._forecast)
-        used = np.cumsum([len(pair.components.shares) for pair in pairs])
-        return pairs[: np.count_nonzero(used <= MOST_MIXED_FEATURES - self._layout.dimension)]
+        sides.sort(key=lambda side: -self._strength(side, weights))
+        return selection.scored_pairs(sides[: TUNING.most_pair_inputs], test, self._forecast)
 
-    def _strength(self, side: inputs.Input, weights: Floats) -> float:
+    def _strength(self, side: inputs.Side, weights: Floats) -> float:
         """The rough variance of its column's main effect, since strong columns interact most."""
         index = self._columns[side.components.axes[0].column][0]
         slots = [feature.slot for feature in self._layout.features if feature.column == index]
@@ -209,7 +248,7 @@ class AdditiveFit:
         """The weights, and the `moves` of a solution.
 
         The solver's prior is the same for all weights, so a component is scaled by its own, but to
-        no more than a line.
+        no more than a few lines.
         """
         problem, design = self._problem, self._problem.design
         can_map = not design.sparse and design.dimension <= MOST_MIXED_FEATURES
@@ -218,27 +257,24 @@ class AdditiveFit:
         linear = self._forecast.signal / max(1.0, design.typical_norm**2 - 1)
         blocks, variances = [self._padded(np.eye(design.dimension))], [np.empty(0)]
         for components, signals in terms:
-            variances.append(np.minimum(signals[signals > 0] / linear, 1.0))
+            variances.append(np.minimum(signals[signals > 0] / linear, TUNING.widest_component))
             roots = np.sqrt(variances[-1])[:, np.newaxis]
             blocks.append(self._directions(components)[signals > 0] * roots)
         matrix = np.vstack(blocks)
         if terms:
-            # The factors of a product may be correlated, so its mean is not known.
-            knows_means = all(len(term.components.axes) == 1 for term in terms)
-            problem = self._widened(np.concatenate(variances), linear, knows_means=knows_means)
+            problem = self._widened(np.concatenate(variances), linear)
         curator = MappedCurator(self._curator, matrix, self._layout.steps(), problem.rows)
         return Auto()._solve(problem, cast(Curator, curator)) @ matrix, curator.whitening
 
-    def _widened(self, added: Floats, prior: float, *, knows_means: bool) -> Problem:
+    def _widened(self, added: Floats, prior: float) -> Problem:
         """With centred features of the `added` variances, and a ridge for weights of this prior."""
         problem, design, residuals = self._problem, self._problem.design, self._forecast.residuals
-        means = design.means if knows_means else None
         design = dataclasses.replace(
             design,
             steps=np.append(design.steps, np.full(len(added), design.steps[design.intercept])),
             typical_norm=math.sqrt(design.typical_norm**2 + added.sum()),
             largest_norm=math.inf,
-            means=None if means is None else np.append(means, 0 * added),
+            means=None if design.means is None else np.append(design.means, 0 * added),
             variances=np.append(np.ones(design.dimension), added),
             effects=None if design.effects is None else np.append(design.effects, 1 + 0 * added),
         )

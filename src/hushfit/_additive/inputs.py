@@ -1,6 +1,7 @@
-"""The axes that a table's columns offer: for curves, and in coarser form for interactions."""
+"""The axes that a table's columns offer: for curves, and on grids for interactions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, get_args, get_type_hints
 
 import numpy as np
@@ -12,17 +13,29 @@ from hushfit._additive.tuning import TUNING
 from hushfit._budgeting.allocator import AllocationRule, BudgetAllocator
 from hushfit._preprocess.learning import Learned
 from hushfit._schema.columns import Boolean, Date, NumericColumn
-from hushfit._schema.layout import Layout
+from hushfit._schema.layout import Layout, Levels
 from hushfit._schema.scales import scale_of
 from hushfit._schema.splines import Buckets, Groups, Knots, Period, slots_of
 from hushfit._utils.arrays import Floats
 
 
 class Input(NamedTuple):
-    """A curve, or a side of an interaction. `directions` makes its components from the features."""
+    """A curve. `directions` makes its components from the features."""
 
     components: Components
     directions: Floats
+
+
+class Side(NamedTuple):
+    """A column as one side of an interaction, scored in the `components` that `directions` make.
+
+    `on_grid` gives its process with about so many points, within its range of `sizes`.
+    """
+
+    components: Components
+    directions: Floats
+    sizes: tuple[int, int]
+    on_grid: Callable[[int], Process]
 
 
 def varying_numbers(learned: Learned) -> dict[int, NumericColumn]:
@@ -71,62 +84,70 @@ def period_processes(
             yield Process.on_period(period, np.maximum(own, max(noise_std, 1e-5)))
 
 
-def pair_inputs(
+def pair_sides(
     names: tuple[str, ...],
     learned: Learned,
     layout: Layout,
     weights: Floats,
     curves: list[Process],
     samples: Mapping[Knots, Sample],
-    points: int,
-) -> Iterator[Input]:
+) -> Iterator[Side]:
     """`layout` holds the `curves` that can bend, and `weights` are a fit of it."""
     slots = slots_of(layout)
     lines = {names[reading.column]: slot for slot, reading in enumerate(layout.readings)}
 
-    def placed(components: Components, at: slice | int, values: Floats) -> Input:
+    def placed(at: slice | int, values: Floats) -> Floats:
         directions = np.zeros((len(values), layout.dimension))
         directions[:, at] = values
-        return Input(components, directions)
+        return directions
+
+    def whole(process: Process, at: slice | int) -> Side:
+        """With one slot, it has two values."""
+        found = process.components()
+        values = found.values if isinstance(at, slice) else np.sign(found.values[:, -1])
+        return Side(found, placed(at, values), (len(process.gram),) * 2, lambda _: process)
 
     for curve in curves:
         axis = curve.axis
-        if isinstance(axis, Knots) and (axis,) not in slots:
-            found = curve.components()
-            yield placed(found, lines[axis.column], np.sign(found.values[:, -1]))
-        elif isinstance(axis, Knots):
-            coarse = _coarser(axis, samples[axis], points)
-            found = Process.on_knots(coarse, samples[axis]).components()
-            values = np.array([np.interp(axis.knots, coarse.knots, row) for row in found.values])
-            yield placed(found, slots[axis,], values.reshape(-1, len(axis.knots)))
+        if isinstance(axis, Knots) and (axis,) in slots:
+            found, size = curve.components(), len(axis.knots)
+            on_grid = functools.partial(_coarser, axis, samples[axis])
+            yield Side(found, placed(slots[axis,], found.values), (min(3, size), size), on_grid)
         else:
-            found = curve.components()
-            yield placed(found, slots[axis,], found.values)
+            yield whole(curve, slots[axis,] if (axis,) in slots else lines[axis.column])
     for slot, reading in enumerate(layout.readings):
         if isinstance(column := learned.columns[reading.column], Boolean):
             share = min(max(scale_of(column).mean, 0.01), 0.99)
             sample = Sample(np.array([0.0, 1.0]), np.array([1 - share, share]))
-            found = Process.on_knots(Knots(names[reading.column], (0.0, 1.0)), sample).components()
-            yield placed(found, slot, np.sign(found.values[:, 1]))
-    for index, levels, _, first in layout.categories:
+            yield whole(Process.on_knots(Knots(names[reading.column], (0.0, 1.0)), sample), slot)
+    for category in layout.categories:
+        index, levels, _, first = category
+        if not levels:
+            continue
         even = [1 / (len(levels) + 1)] * len(levels)
         shares = np.array(learned.indicator_shares.get(index, even)[: len(levels)])
-        common = np.argsort(-shares, kind="stable")[: 2 * points]
-        if len(common):
-            axis_ = Groups(names[index], tuple(levels[k] for k in common))
-            own = np.maximum(np.append(shares[common], 1 - shares[common].sum()), 1e-3)
-            effects = np.append(weights[-1, first + common], 0.0)
-            found = Process.on_groups(axis_, own / own.sum(), effects).components()
-            found.values[:, -1] *= own[-1] > TUNING.least_other_levels
-            directions = np.zeros((len(found.values), layout.dimension))
-            directions[:, first + common] = found.values[:, :-1] - found.values[:, -1:]
-            directions[:, layout.intercept] = found.values[:, -1]
-            yield Input(found, directions)
+        on_grid = functools.partial(_commonest, names[index], category, shares, weights[-1])
+        found = on_grid(TUNING.pair_levels + 1).components()
+        found.values[:, -1] *= found.shares[-1] > TUNING.least_other_levels
+        common = np.argsort(-shares, kind="stable")[: TUNING.pair_levels]
+        directions = np.zeros((len(found.values), layout.dimension))
+        directions[:, first + common] = found.values[:, :-1] - found.values[:, -1:]
+        directions[:, layout.intercept] = found.values[:, -1]
+        yield Side(found, directions, (len(common) + 1, len(levels) + 1), on_grid)
 
 
-def _coarser(axis: Knots, sample: Sample, points: int) -> Knots:
-    """The knots that are nearest to evenly spaced ranks."""
+def _commonest(name: str, category: Levels, shares: Floats, weights: Floats, size: int) -> Process:
+    common = np.argsort(-shares, kind="stable")[: size - 1]
+    axis = Groups(name, tuple(category.levels[k] for k in common))
+    own = np.maximum(np.append(shares[common], 1 - shares[common].sum()), 1e-3)
+    return Process.on_groups(axis, own / own.sum(), np.append(weights[category.first + common], 0))
+
+
+def _coarser(axis: Knots, sample: Sample, points: int) -> Process:
+    """On the knots that are nearest to evenly spaced ranks."""
     ranks = sample.ranks(np.array(axis.knots), 1 / points)
     wanted = np.linspace(0.02, 0.98, points)[:, np.newaxis]
     chosen = np.unique(np.abs(ranks - wanted).argmin(axis=1))
-    return Knots(axis.column, tuple(axis.knots[k] for k in chosen)) if len(chosen) > 1 else axis
+    if points < len(axis.knots) and len(chosen) > 1:
+        axis = Knots(axis.column, tuple(axis.knots[k] for k in chosen))
+    return Process.on_knots(axis, sample)

@@ -1,4 +1,4 @@
-"""The roughness prior, and how much of it each term gets. All of it is post-processing.
+"""The roughness prior of each term. All of it is post-processing.
 
 A term is a Gaussian process. Its principal components are uncorrelated over the rows, and the
 rougher ones have less prior variance, so noise decides how many of them are fitted.
@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-from scipy.special import softmax
 
 from hushfit._additive.knots import Sample
+from hushfit._additive.tuning import TUNING
 from hushfit._schema.splines import Axis, Groups, Knots, Period
 from hushfit._utils.arrays import Floats
 
@@ -42,7 +42,7 @@ class Process:
         """Distance is in ranks, so a long tail is short and a spike may differ from its sides."""
         knots = np.array(axis.knots)
         hats = np.array([np.interp(sample.points, knots, unit) for unit in np.eye(len(knots))])
-        ranks = sample.ranks(knots, 0.3)
+        ranks = sample.ranks(knots, TUNING.spike_width)
         distances = np.abs(ranks - ranks[:, np.newaxis])
         return cls(axis, (hats * sample.shares) @ hats.T, -distances)
 
@@ -75,31 +75,3 @@ class Process:
         variances = variances / max(np.trace(covariance[1:, 1:]), 1e-300)
         kept = np.flatnonzero(variances > 1e-4)[::-1]
         return Components((self.axis,), values[kept], variances[kept], self.gram.sum(axis=1))
-
-
-def expected_signals(
-    estimates: Floats,
-    error: float,
-    variances: Floats,
-    prior: tuple[float, float],
-    powers: tuple[float, ...] = (1.0,),
-) -> Floats:
-    """Empirical Bayes: the prior variance of each component of a term, from rough estimates.
-
-    They have a row for each margin, a column for each of the first components, and the variance
-    `error`. The components' variances are in the given proportions to one of the `powers`, which
-    are equally likely, times a log-normal factor whose median and log's deviation are the `prior`.
-    """
-    median, deviation = prior
-    steps = np.linspace(-4, 6, 41)[:, np.newaxis]
-    shapes = variances ** np.array(powers)[:, np.newaxis]
-    shapes *= variances.sum() / shapes.sum(axis=1, keepdims=True)
-    options = median * np.exp(deviation * steps)[:, np.newaxis] * shapes
-    squares = np.mean(estimates**2, axis=0)
-    totals = options[..., : len(squares)] + error
-    fit = -len(estimates) * (np.log(totals) + squares / totals).sum(axis=-1) / 2
-    signals = np.exp(np.tensordot(softmax(fit - steps**2 / 2), np.log(options), 2))
-    # Halfway to each component's own posterior second moment.
-    seen = signals[: len(squares)]
-    kept = seen / (seen + error)
-    return np.append((seen + kept**2 * squares + kept * error) / 2, signals[len(squares) :])

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -20,9 +20,11 @@ from hushfit._core.queries import (
     Sizes,
     WorkingWeights,
 )
-from hushfit._core.queries.interactions import ProductGradient
+from hushfit._core.queries.interactions import ProductGradient, TermSums
 from hushfit._optim.problem import Design
 from hushfit._utils.arrays import Floats
+
+_NORMAL_RATIO = 1.48  # of the power means of order 2 and 1/2, for the size of a normal number
 
 
 def indicator_sums(
@@ -60,11 +62,16 @@ class ScoreTest:
         allocator, guess, margins = self.allocator, self.residuals, len(self.point.weights)
         metric = Preconditioner.identity(self.steps)
         if self.point.loss._facts.target.is_number:
-            edges = edges_round(guess.length, 5, 2)
+            edges = edges_round(guess.length, 5, 4)
             query = Sizes(self.point, metric, edges)
-            counts, noise_std = allocator.ask(query, TUNING.residuals, 1, "residual histogram")
-            spread = power_mean_of(with_falling_tail(counts, noise_std), edges, 2.0)
-            found = Residuals.of_numbers(spread or guess.length)
+            noisy = allocator.ask(query, TUNING.residuals, 1, "residual histogram")
+            bulk, spread = (
+                power_mean_of(with_falling_tail(*noisy), edges, power) or guess.length
+                for power in (0.5, 2.0)
+            )
+            # Noise hides the far part of a heavy tail, so it is judged by the near part.
+            widened = min(spread**2 / bulk / _NORMAL_RATIO, guess.length)
+            found = Residuals.of_numbers(max(spread, widened))
         else:
             mean = MeanCurvature(WorkingWeights(self.point, 0.1), metric, 0.25 * margins**0.5)
             share = allocator.share(TUNING.residuals, 1)
@@ -105,6 +112,36 @@ class ScoreTest:
         matrices = np.zeros((len(entries), size, size))
         matrices[:, *np.triu_indices(size, 1)] = entries
         return self._scores(matrices, noise_std)
+
+    @property
+    def term_clip(self) -> float:
+        """Wide, since the effects of an interaction are not debiased. A class is not clipped."""
+        if self.point.loss._facts.target.is_number:
+            return TUNING.grid_clip * self.residuals.length
+        return math.sqrt(min(len(self.point.weights), 2))
+
+    def term_sums(self, place: slice, share: float) -> tuple[Noisy, Noisy]:
+        """At each point of one term, the summed residuals and the summed curvatures."""
+        margins = len(self.point.weights)
+        order: Literal[1, 2] = 1 if self.allocator.is_pure else 2
+        # A class's residual and 2.5 times its curvature are together within the clip.
+        scale = self.residuals.length if self.point.loss._facts.target.is_number else 2.5
+        clip = self.term_clip * 2 ** (1 / order - 1 / 2)
+        metric = Preconditioner.identity(self.steps[place], order)
+        query = TermSums(
+            self.point, metric, clip, 2 * clip, steps=self.steps, place=place, curvature_scale=scale
+        )
+        sums, noise_std = self.allocator.release(query, share, "effects of an interaction")
+        return Noisy(-sums[:margins], noise_std), Noisy(sums[margins:] / scale, noise_std / scale)
+
+    def log_intercept_step(self, slot: int, share: float) -> float:
+        """For a log link. The clip balances its bias against the noise (Catoni 2012)."""
+        metric = Preconditioner(np.eye(1, len(self.steps), slot), self.steps)
+        noise_std = self.allocator.mean_noise_std(ClippedGradient(None, metric, 1.0, 1.0), share)
+        clip = self.residuals.length * max(0.5 / math.sqrt(noise_std), TUNING.grid_clip)
+        query = ClippedGradient(self.point, metric, clip, clip)
+        slope = self.allocator.mean(query, share, "bias correction").value[0, 0]
+        return math.log1p(max(-slope / self.residuals.curvature, -0.5))
 
     def summed_residuals(self, places: Sequence[slice]) -> Noisy:
         """For these runs of indicators, with all the budget that is left."""

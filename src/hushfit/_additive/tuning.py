@@ -35,15 +35,20 @@ class AdditiveTuning:
     curve_scores: AllocationRule = AllocationRule(0.005, 0.06, 0.5)
     more_levels: AllocationRule = AllocationRule(1e-4, 0.3, 0.5)
     bucket_counts: AllocationRule = AllocationRule(1e-4, 0.04, 0.5)
-    pilot_share: float = 0.1
+    pilot_share: float = 0.04
+    pairs_share: float = 0.35
     pair_scores_share: float = 0.07
     buckets_share: float = 0.5
+
+    # Tuned: the pilot's gradients, and the part of its budget for a Hessian.
+    pilot_steps: int = 5
+    pilot_hessian: float = 0.25
 
     # Tuned: a curve's knots are this many over the cube root of a mean's noise, within a range.
     knot_count: float = 1.4
     knots_range: tuple[int, int] = (6, 40)
-    # Tuned: a pair's axis has so many points at most, and is scored in so many directions.
-    pair_points: int = 7
+    # Tuned: a side of a pair is scored in so many directions, and a category by so many levels.
+    pair_levels: int = 14
     pair_directions: int = 3
     # Tuned: a curve is scored in so many components for each unit of the snr.
     scored_per_snr: float = 0.15
@@ -56,17 +61,38 @@ class AdditiveTuning:
     # of the linear terms, and the deviation of its log.
     curve_signal: tuple[float, float] = (0.2, 1.5)
     pair_signal: tuple[float, float] = (0.01, 2.5)
+    # Tuned: the shares of a table's curves that may bend, which are equally likely, and the chance
+    # of bending from which a curve is fitted.
+    bent_shares: tuple[float, ...] = (0.01, 0.3, 0.7, 0.99)
+    least_chance: float = 0.2
+    # Tuned: in that prior, one value is as wide as this share of the rows at most.
+    spike_width: float = 0.05
     # Tuned: a curve's prior variances are a Brownian motion's to one of these powers.
     decays: tuple[float, ...] = (0.6, 1.0, 1.5)
     # Tuned: the same for all curves together, if they are not scored.
     unscored: float = 0.13
-    # Tuned: a pair's scores also hold the pilot's errors, so their variance counts so many times.
+    # Tuned: a pair's scores also hold the curves' errors, so their variance counts so many times.
     pair_error: float = 2.0
     # Tuned: a component is fitted if its expected signal is this many times its error's.
     least_signal: float = 0.3
     least_pair_signal: float = 1.5
+    # Tuned: a component's prior variance is this many times a line's at most.
+    widest_component: float = 4.0
     # Tuned: the ridge against sampling error, as a share of what the prior would give.
     ridge: float = 0.5
+
+    # Tuned: on a grid, the deviation of the signal's log, the powers as in `decays`, and the prior
+    # variance of a main effect's change beside that of the interaction.
+    grid_doubt: float = 1.0
+    grid_decays: tuple[float, ...] = (0.0, 0.5, 1.0, 1.5, 2.5)
+    grid_constant: float = 0.1
+    # Tuned: a number's residual is clipped at so many spreads, and a step in logs at this length.
+    grid_clip: float = 3.0
+    longest_step: float = 2.0
+    # Tuned: under a log link, the part of the pairs' budget that refits the intercept.
+    intercept_share: float = 0.2
+    # Derived: steps of all classes at once overshoot by a factor from one to two.
+    softmax_damping: float = 1.5
 
     # Policy: a column's unnamed levels are hashed if they hold this share of the rows, to a bucket
     # for each so many rows. They are fitted if a row's level has so many rows on average.
@@ -75,11 +101,13 @@ class AdditiveTuning:
     buckets_range: tuple[int, int] = (64, 16_384)
     least_level_size: float = 4.0
 
-    # Tuned for speed. The first two are in signals of the linear terms: what the last fit and the
-    # pilot may give up.
+    # Tuned for speed. The first is in signals of the linear terms: what a fit may give up. A pair
+    # takes a further step if it needs the `revisited` part of what the neediest does.
     negligible: float = 0.001
-    pilot_loss: float = 0.02
+    grid_rounds: int = 3
+    revisited: float = 0.5
     most_pair_inputs: int = 24
+    most_points: int = 500
     most_pairs: int = 5
     most_components: int = 400
 

@@ -50,7 +50,10 @@ class WorkingWeights:
 
     def of(self, block: EncodedBatch, metric: Preconditioner, norms: Floats) -> Floats:
         """One row for each row of the block, with an entry of zero or more for each margin."""
-        margins = self.point.margins(block, metric)
+        return self.at(self.point.margins(block, metric), block, norms)
+
+    def at(self, margins: Floats, block: EncodedBatch, norms: Floats) -> Floats:
+        """The same from the point's margins, which it may overwrite."""
         norms = norms[:, np.newaxis]
         weights, allowed = np.minimum(1.0, self.row_norm / norms), self.clip / norms
         if self.point.loss._facts.link is Link.SOFTMAX:

@@ -18,7 +18,7 @@ from hushfit._core.queries.preconditioner import ROUNDING, Preconditioner
 from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Array, Floats, Integers
 from hushfit.losses import Loss, _kernels
-from hushfit.losses._codes import MULTINOMIAL, NOT_COMPILED
+from hushfit.losses._codes import DISTANCE, MULTINOMIAL, NOT_COMPILED
 
 _GRID_BITS = 26  # a clipped gradient spans at most 2**26 grid steps
 
@@ -47,7 +47,12 @@ class Point:
         if self.loss._code == MULTINOMIAL:
             _kernels.multinomial_rows_in_place(margins, block.targets)
             return margins
-        counted, slopes = block.weights > 0, np.zeros_like(margins)
+        counted = block.weights > 0
+        if self.loss._code not in (DISTANCE, NOT_COMPILED):
+            code, parameter = self.loss._code, float(self.loss._parameter)
+            found = _kernels.derivatives(1, code, parameter, margins.ravel(), block.targets)
+            return np.where(counted, found, 0.0)[:, np.newaxis]
+        slopes = np.zeros_like(margins)
         given = self.for_loss(margins)[counted]
         found = self.loss.slope(given, block.targets[counted])
         self.for_loss(slopes)[counted] = np.reshape(found, given.shape)

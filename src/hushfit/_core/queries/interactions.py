@@ -1,4 +1,4 @@
-"""The gradient that every product of two features would have, without encoding the products.
+"""The sums that choose interactions, and those that fit one.
 
 Assumes that the point, the metric and the limits are public or released.
 Source: clipping each row's part bounds the sensitivity of a sum (Abadi et al. 2016).
@@ -12,10 +12,12 @@ import numpy as np
 
 from hushfit._core.queries import kernels
 from hushfit._core.queries.base import Query
-from hushfit._core.queries.gradients import Point
+from hushfit._core.queries.curvature import WorkingWeights
+from hushfit._core.queries.gradients import ClippedGradient, Point
 from hushfit._core.queries.preconditioner import Preconditioner
 from hushfit._data.encoding.rows import EncodedBatch
-from hushfit._utils.arrays import Integers
+from hushfit._utils.arrays import Floats, Integers
+from hushfit.losses._codes import LOGISTIC
 
 _LONGEST_IMAGE = 2**12
 
@@ -63,3 +65,41 @@ class ProductGradient(Query):
                 matrix += (rounded.T * np.sign(share)) @ rounded
         first, second = np.triu_indices(self.metric.outputs, 1)
         return total[:, first, second].astype(np.int64)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TermSums(ClippedGradient):
+    """The gradient of one sparse term, and under it the same sums of the working weights times
+    `curvature_scale`. The margins come from all features, whose `steps` are given, and the metric
+    is for those at `place` alone.
+
+    Claim: that of `ClippedGradient`, which holds for any slopes and any cells that a row computes
+    by itself. Here its cells are those of the term, and its slopes and weights are clipped as one.
+    """
+
+    point: Point = dataclasses.field(kw_only=False)
+    steps: Floats
+    place: slice
+    curvature_scale: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.metric.matrix.shape != (self.place.stop - self.place.start,):
+            raise ValueError("a term needs a diagonal metric of its own width")
+
+    @property
+    def _margin_count(self) -> int:
+        return 2 * len(self.point.weights)
+
+    def partial(self, part: EncodedBatch) -> Integers:
+        margins = self.point.margins(part, Preconditioner.identity(self.steps))
+        response = WorkingWeights(self.point, 0.1, even_handed=self.point.loss._code == LOGISTIC)
+        curvatures = response.at(margins.copy(), part, np.ones(part.rows))
+        both = np.hstack([self.point.slopes_at(margins, part), self.curvature_scale * curvatures])
+        starts, slots, values = kernels.entries_between(
+            part.stored, self.place.start, self.place.stop
+        )
+        no_dense, width = np.empty((part.rows, 0), np.int16), self.metric.outputs
+        own = EncodedBatch(no_dense, starts, slots, values, part.targets, part.weights, width)
+        norms, order = self.metric.norms(own), self.metric.order
+        return kernels.clipped_sum(own.stored, both, own.weights, norms, self._limits, order, width)

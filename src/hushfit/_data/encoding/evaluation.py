@@ -98,13 +98,14 @@ class TermEvaluator:
         """Add the axes that no earlier term had."""
         positions, factors = iter(self._layout.positions_of(term.readings)), iter(term.factors)
         for axis in term.axes:
-            if isinstance(axis, Knots | Period):
-                read = numbers[:, next(positions)]
+            source = next(positions) if isinstance(axis, Knots | Period) else next(factors)
+            if axis in known:
+                continue
+            if isinstance(source, Factor):
+                read = np.take(*_distinct_codes(cells, source, self._matchers[source]))
             else:
-                factor = next(factors)
-                read = np.take(*_distinct_codes(cells, factor, self._matchers[factor]))
-            if axis not in known:
-                known[axis] = located(axis, read)
+                read = numbers[:, source]
+            known[axis] = located(axis, read)
 
 
 def _spline_entries(term: Spline, known: dict[Axis, Located], first: int) -> tuple[Array, Floats]:

@@ -12,6 +12,8 @@ import numpy as np
 from hushfit._schema.splines import Axis, Knots
 from hushfit._utils.arrays import Array, Floats, kernel
 
+_TILE = 256
+
 # A row has its first position, and a value there and at each following one.
 Located = tuple[Array, Floats]
 
@@ -26,18 +28,23 @@ def located(axis: Axis, cells: Array) -> Located:
 @kernel
 def _between_knots(cells: Floats, knots: Floats) -> Located:
     lefts, values = np.empty(cells.size, np.int32), np.empty((cells.size, 2))
-    for row in range(cells.size):
-        present = math.isfinite(cells[row])
-        cell = min(max(cells[row], knots[0]), knots[-1]) if present else knots[0]
-        # A binary search with no branch that depends on the cell, which would be mispredicted.
-        left, count = 0, knots.size - 1
+    tile = np.empty(_TILE)
+    for top in range(0, cells.size, _TILE):
+        own, left, out = cells[top : top + _TILE], lefts[top:], values[top:]
+        for k in range(own.size):
+            tile[k] = min(max(own[k], knots[0]), knots[-1]) if math.isfinite(own[k]) else knots[0]
+            left[k] = 0
+        # The binary searches of a tile advance together, so that none waits for its last step.
+        count = knots.size - 1
         while count > 1:
             half = count >> 1
-            left += half * (knots[np.uint64(left + half)] <= cell)
+            for k in range(own.size):
+                left[k] += half * (knots[np.uint32(left[k] + half)] <= tile[k])
             count -= half
-        below, above = knots[np.uint64(left)], knots[np.uint64(left + 1)]
-        beyond = (cell - below) / (above - below)
-        lefts[row], values[row, 0], values[row, 1] = left, present - beyond, beyond
+        for k in range(own.size):
+            below, above = knots[np.uint32(left[k])], knots[np.uint32(left[k] + 1)]
+            beyond = (tile[k] - below) / (above - below)
+            out[k, 0], out[k, 1] = math.isfinite(own[k]) - beyond, beyond
     return lefts, values
 
 

@@ -1,0 +1,29 @@
+"""A rough linear fit, at which curves are scored.
+
+At the constant model, the line of one column would pass for a curve of any column that depends on
+it, and a logistic link would bend every strong line.
+"""
+
+import dataclasses
+
+from hushfit._additive.tuning import TUNING
+from hushfit._budgeting.allocator import BudgetAllocator
+from hushfit._core.curator import Curator
+from hushfit._optim.problem import Problem
+from hushfit._utils.arrays import Floats
+from hushfit.solvers._newton.curvature import CurvatureEstimate
+from hushfit.solvers._newton.iteration import NewtonIteration
+from hushfit.solvers._newton.prior import constant_model
+
+
+def pilot_weights(problem: Problem, curator: Curator) -> Floats:
+    """One round of the default solver."""
+    problem = dataclasses.replace(problem, start=constant_model(problem))
+    with curator.filter.limited_to(TUNING.pilot_share):
+        allocator = BudgetAllocator(curator, problem.rows)
+        steps = 2 if allocator.is_pure else TUNING.pilot_steps
+        curvature = CurvatureEstimate(problem, allocator, steps if allocator.is_pure else 1)
+        newton = NewtonIteration(problem, curvature)
+        curvature.update(newton.weights, TUNING.pilot_hessian)
+        newton.run(allocator.left, steps)
+    return newton.weights
