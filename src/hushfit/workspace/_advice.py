@@ -39,8 +39,8 @@ class Advice:
     """An estimate of whether a workspace beats separate fits.
 
     It is not a bound. For the factored method it was fitted to regressions on 3 to 5 columns of
-    real tables, and is mostly within a factor of 2 on others. It cannot foresee what only the rows
-    show, such as numbers that nearly determine each other.
+    real tables, and can be out by a factor of five or more on others, since only the rows show what
+    rounding to levels will cost.
 
     Attributes
     ----------
