@@ -17,6 +17,8 @@ from hushfit._cli.main import main
 from hushfit._core.queries.base import ONE
 from hushfit._core.queries.keys import NewKeys
 from hushfit._data.columns.keys import KeyColumn
+from hushfit._data.parsing import UNREADABLE_CELL
+from hushfit._data.readers import ReadOptions, open_table
 from hushfit._data.table.table import RawBatch
 from hushfit.audit import replay
 
@@ -159,6 +161,13 @@ def test_a_later_key_that_differs_in_case_does_not_take_a_named_role(fit, role, 
     copied = saved(lambda number, row: row[role])
     assert copied
     assert saved(lambda number, row: number / 4000) == copied
+
+
+def test_rival_spellings_of_a_key_are_unreadable_unless_they_agree(tmp_path):
+    path = tmp_path / "t.jsonl"
+    path.write_bytes(lines([{"id": 1, "ID": 2}, {"id": 3, "ID": 3}, {"id": 4, "Id": 5}]))
+    (batch,) = open_table(path, ReadOptions(column_names=("Id",))).batches(["Id"])
+    assert batch["Id"].to_pylist() == [UNREADABLE_CELL, "3", "5"]
 
 
 def test_packing_comes_from_the_name_and_encoding_from_the_option(fit):

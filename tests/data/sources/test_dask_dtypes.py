@@ -145,7 +145,8 @@ def test_identifiers_keep_every_digit_where_dask_keeps_them(tmp_path):
     assert weights_of(typed, "x") == [0.5] * 4 + [0]
     frame = pd.DataFrame({"x": people * 2, "other": 0.0})
     assert weights_of(dd.from_pandas(frame, npartitions=2), "x") == [0.5] * 4
-    assert weights_of(np.ones((4, 1)), da.from_array(np.array(people * 2), 2)) == [0.5] * 4
+    array = da.from_array(np.array([*people, *people, 9]), 2)
+    assert weights_of(np.ones((4, 1)), array[np.array([True] * 4 + [False])]) == [0.5] * 4
 
 
 def test_a_series_beside_a_frame_that_dask_may_have_sorted_is_warned_of():

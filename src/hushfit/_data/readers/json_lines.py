@@ -86,8 +86,8 @@ class JsonLinesTable(TableFile):
             if record is None:
                 return [UNREADABLE_CELL] * len(columns)
             if not all(name in record for name in sought):
-                by_key = {folded(key[:MAX_CELL_LENGTH]): value for key, value in record.items()}
-                record = {name: record.get(name, by_key.get(folded(name))) for name in sought}
+                by_key = _by_folded_key(record, folded)
+                record = {one: record.get(one, by_key.get(folded(one))) for one in sought}
             return [_cell(record[name]) for name in sought]
 
         records, width = self._records(parse_issues), len(columns)
@@ -150,6 +150,16 @@ def _spellings(record: dict[str, object] | None, folded: Callable[[str], str]) -
     keys = (valid_word(key) for key in record or () if len(key) <= MAX_CELL_LENGTH)
     spellings = {name: key for key in keys if (name := folded(key))}
     return dict(itertools.islice(spellings.items(), MAX_COLUMNS))
+
+
+def _by_folded_key(record: dict[str, object], folded: Callable[[str], str]) -> dict[str, object]:
+    """Of two keys that fold alike, neither is known to be the one that was meant."""
+    values: dict[str, object] = {}
+    for key, value in record.items():
+        name = folded(key[:MAX_CELL_LENGTH])
+        is_disputed = name in values and _cell(values[name]) != _cell(value)
+        values[name] = UNREADABLE_CELL if is_disputed else value
+    return values
 
 
 def _marked(value: Any) -> Any:

@@ -23,7 +23,8 @@ from hushfit._utils.arrays import Array
 from hushfit._utils.deferred_warnings import warn
 
 _EXACT = 2**53  # floats hold every integer below this
-_ARRAY_IN_MEMORY = {"array", "original-array", "arange"}
+# The last two hold the positions that a mask picks, and are absent if it picks all.
+_ARRAY_IN_MEMORY = {"array", "original-array", "arange", "shuffle-sorter", "shuffle-taker"}
 _FRAME_IN_MEMORY = {*_ARRAY_IN_MEMORY, "frompandas", "fromarray", "array-from-dask-array"}
 
 

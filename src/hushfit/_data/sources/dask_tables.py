@@ -150,7 +150,8 @@ def _cut_like(X: Any, column: Any) -> Any:
         return column
     if not is_dask(column) and not hasattr(column, "__len__"):
         raise InputError("y, groups and weights should be 1d arrays, with one value for each row")
-    if is_a(column, "pandas", "Series") and not (is_dask_array(X) or may_be_retyped(X)):
+    is_indexed = is_a(column, "pandas", "Series", "DataFrame")
+    if is_indexed and not (is_dask_array(X) or may_be_retyped(X)):
         # Whether the two indexes are in one order is a fact about the rows.
         warn(
             "a pandas Series is matched to a Dask frame by position, but from_pandas sorts the "
