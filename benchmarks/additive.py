@@ -107,16 +107,18 @@ def seconds(model, task, repeats):
 
 
 def print_speed(tasks, repeats, with_ebm):
-    print("| Table | Peer | Its processor time over ours | Its wall time over ours |")
-    print("|---|---|--:|--:|")
+    """Each side gets the same frame: the one that the peer can take."""
+    print("| Table | Peer | Processor seconds, its / ours | Ratio | Wall seconds | Ratio |")
+    print("|---|---|--:|--:|--:|--:|")
     for task in tasks:
-        own = seconds(additive(task, 1.0, 0), task, repeats)
         peers = {"Boosting": (boosting(task), for_peers(task))}
         if with_ebm:
             peers["DP-EBM"] = dp_ebm(task, 1.0), for_peers(task, filled=True)
-        for name, peer in peers.items():
-            ratios = (f"{ratio:.2f} |" for ratio in seconds(*peer, repeats) / own)
-            print(f"| {task.name} | {name} |", *ratios, flush=True)
+        peers["hushfit, linear"] = task.estimator(1.0, 0), for_peers(task)
+        for name, (peer, given) in peers.items():
+            times = [seconds(model, given, repeats) for model in (peer, additive(task, 1.0, 0))]
+            cells = (f"{its:.3f} / {own:.3f} | {its / own:.2f} |" for its, own in np.transpose(times))
+            print(f"| {task.name} | {name} |", *cells, flush=True)
 
 
 def main():

@@ -138,7 +138,9 @@ def _sparse(cells: Any) -> RawColumn:
 
 def _levels_in_use(levels: Any, codes: Array) -> tuple[Array, Array]:
     """Objects, and each cell's index into them. The code -1 marks an empty cell."""
-    used, picks = np.unique(codes, return_inverse=True)
+    shifted = codes.astype(np.intp) + 1
+    is_used = np.bincount(shifted) > 0  # far quicker than the sort in `np.unique`
+    used, picks = np.flatnonzero(is_used) - 1, (np.cumsum(is_used) - 1)[shifted]
     cells = np.full(len(used), None)
     cells[used >= 0] = _boxed(levels.take(used[used >= 0]))
     return cells, picks
