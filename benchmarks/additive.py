@@ -117,7 +117,9 @@ def print_speed(tasks, repeats, with_ebm):
         peers["hushfit, linear"] = task.estimator(1.0, 0), for_peers(task)
         for name, (peer, given) in peers.items():
             times = [seconds(model, given, repeats) for model in (peer, additive(task, 1.0, 0))]
-            cells = (f"{its:.3f} / {own:.3f} | {its / own:.2f} |" for its, own in np.transpose(times))
+            cells = (
+                f"{its:.3f} / {own:.3f} | {its / own:.2f} |" for its, own in np.transpose(times)
+            )
             print(f"| {task.name} | {name} |", *cells, flush=True)
 
 

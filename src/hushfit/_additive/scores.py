@@ -73,7 +73,8 @@ class ScoreTest:
             widened = min(spread**2 / bulk / _NORMAL_RATIO, guess.length)
             found = Residuals.of_numbers(max(spread, widened))
         else:
-            mean = MeanCurvature(WorkingWeights(self.point, 0.1), metric, 0.25 * margins**0.5)
+            response = WorkingWeights(self.point, 0.1, even_handed=margins == 1)
+            mean = MeanCurvature(response, metric, 0.25 * margins**0.5)
             share = allocator.share(TUNING.residuals, 1)
             values, noise_std = allocator.mean(mean, share, "mean curvature")
             found = Residuals.of_classes(max(values.mean(), noise_std, 1e-6), margins)

@@ -242,9 +242,7 @@ class SparseCurvature(Curvature):
         digits = np.array([whole & (2**DIGIT_BITS - 1), whole >> DIGIT_BITS])
         # A digit times two cells, times the rows of a batch, is under 2**62.
         total = np.zeros((part.dimension, part.dimension, 2), np.int64)
-        kernels.add_cell_products(
-            part.stored, digits, np.empty((part.dimension, 2), np.int64), total
-        )
+        kernels.add_cell_products(part.stored, digits, total)
         return np.array(carried([total[..., 0], total[..., 1]]))
 
     def finish(self, total: Integers) -> Integers:

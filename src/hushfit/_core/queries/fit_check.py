@@ -6,7 +6,6 @@ Guarded by tests/core/test_score_sensitivity.py, on extreme neighbours under bot
 """
 
 import dataclasses
-import functools
 import math
 
 import numpy as np
@@ -52,15 +51,8 @@ class FitCheck(Query):
             point.for_loss(each)[counted]
             for each in (margins, Point(point.loss, self.baseline).margins(part, self.metric))
         )
-        entries = np.zeros((self.size, part.rows))
+        excess = np.zeros(part.rows)
         with np.errstate(all="ignore"):
-            excess = point.loss.value(own, targets) - point.loss.value(other, targets)
-            entries[1][counted] = excess / self.loss_cap
-            entries[2:] = point.slopes_at(margins, part).T / self.derivative_cap
-            entries[np.isnan(entries)] = 0.0
-            np.clip(entries, -1e100, 1e100, out=entries)
-            squares = functools.reduce(np.add, entries[2:] ** 2)
-            norms = np.maximum(np.sqrt(squares + entries[1] ** 2), 1.0)
-        entries[0] = (squares > 1) * norms
-        entries *= part.weights * ONE / norms * kernels.SAFE
-        return np.asarray(entries.astype(np.int64).sum(axis=1))
+            excess[counted] = point.loss.value(own, targets) - point.loss.value(other, targets)
+            slopes = point.slopes_at(margins, part) / self.derivative_cap
+            return kernels.check_sums(excess / self.loss_cap, slopes, part.weights, float(ONE))

@@ -207,50 +207,80 @@ def gram_norms(stored: Stored, gram: Floats) -> Floats:
     3), and |G[i, j]| is at most the root of G[i, i] G[j, j]. Four times that error is added.
     """
     dense, starts, slots, values = stored
-    roots, cells, width = np.empty(len(gram)), np.empty(len(gram)), dense.shape[1]
-    places = np.empty(len(gram), np.int32)
-    for j in range(len(gram)):
-        roots[j], places[j] = math.sqrt(gram[j, j]), j
+    roots, cells = np.empty(len(gram)), np.zeros(len(gram) + 3)
+    places, one = np.zeros(len(cells), np.uint32), np.uint64(1)
+    for slot in range(len(gram)):
+        roots[slot] = math.sqrt(gram[slot, slot])
     norms = np.empty(dense.shape[0])
-    for row in range(dense.shape[0]):
-        count = width
-        for j in range(width):
-            cells[j] = dense[row, j]
-        for entry in range(starts[row], starts[row + 1]):
-            cells[count], places[count] = values[entry], slots[entry]
-            count += 1
+    for row in range(norms.size):
+        count = np.uint64(dense.shape[1])
+        for column in range(count):
+            places[column], cells[column] = column, dense[row, column]
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            places[count], cells[count] = slots[entry], values[entry]
+            count += one
+        cells[count] = cells[count + one] = cells[count + one + one] = 0.0
         square, size = 0.0, 0.0
-        for i in range(count):
-            place, earlier = np.uint32(places[i]), 0.0
-            for j in range(np.uint64(i)):
-                earlier += cells[j] * gram[place, np.uint32(places[j])]
-            square += cells[i] * (2 * earlier + cells[i] * gram[place, place])
-            size += abs(cells[i]) * roots[place]
+        # Four cells at a time, so that four sums advance together. Zeros fill the last four.
+        for first in range(0, count, 4):
+            i = np.uint64(first)
+            j, k, m = i + one, i + np.uint64(2), i + np.uint64(3)
+            p, q, r, s = places[i], places[j], places[k], places[m]
+            a = b = c = d = 0.0
+            for earlier in range(i):
+                cell, place = cells[earlier], places[earlier]
+                a, b = a + cell * gram[p, place], b + cell * gram[q, place]
+                c, d = c + cell * gram[r, place], d + cell * gram[s, place]
+            b = b + cells[i] * gram[q, p]
+            c = c + cells[i] * gram[r, p] + cells[j] * gram[r, q]
+            d = d + cells[i] * gram[s, p] + cells[j] * gram[s, q] + cells[k] * gram[s, r]
+            square += cells[i] * (2 * a + cells[i] * gram[p, p])
+            square += cells[j] * (2 * b + cells[j] * gram[q, q])
+            square += cells[k] * (2 * c + cells[k] * gram[r, r])
+            square += cells[m] * (2 * d + cells[m] * gram[s, s])
+            size = size + abs(cells[i]) * roots[p] + abs(cells[j]) * roots[q]
+            size = size + abs(cells[k]) * roots[r] + abs(cells[m]) * roots[s]
         norms[row] = math.sqrt(square + (count + 2) * 2.0**-50 * size * size)
     return norms
 
 
 @kernel
-def add_cell_products(stored: Stored, factors: Array, cells: Array, total: Integers) -> None:
-    """Add each pair of a row's cells once, times each of the row's two `factors`, to `total`.
-
-    `cells` is room for the slots and values of one row.
-    """
+def add_cell_products(stored: Stored, factors: Array, total: Integers) -> None:
+    """Add each pair of a row's cells once, times each of the row's two `factors`, to `total`."""
     dense, starts, slots, values = stored
+    places, cells = np.empty(len(total), np.uint32), np.empty(len(total), np.int64)
+    flat, one, two = total.reshape(-1), np.uint64(1), np.uint64(2)
     for row in range(dense.shape[0]):
-        count = dense.shape[1]
-        for j in range(count):
-            cells[j, 0], cells[j, 1] = j, dense[row, j]
+        count = np.uint64(dense.shape[1])
+        for column in range(count):
+            places[column], cells[column] = column, dense[row, column]
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            cells[count, 0], cells[count, 1] = slots[entry], values[entry]
-            count += 1
+            places[count], cells[count] = slots[entry], values[entry]
+            count += one
+        first, second = factors[0, row], factors[1, row]
         for i in range(count):
-            place = np.uint64(cells[i, 0])
-            low, high = factors[0, row] * cells[i, 1], factors[1, row] * cells[i, 1]
-            for j in range(i + 1):
-                other, cell = np.uint64(cells[j, 0]), cells[j, 1]
-                total[place, other, 0] += low * cell
-                total[place, other, 1] += high * cell
+            line, low, high = places[i] * np.uint64(len(total)), first * cells[i], second * cells[i]
+            for j in range(i + one):
+                at, cell = two * (line + places[j]), cells[j]
+                flat[at], flat[at + one] = flat[at] + low * cell, flat[at + one] + high * cell
+
+
+@kernel
+def check_sums(excess: Floats, slopes: Floats, row_weights: Floats, longest: float) -> Integers:
+    """The sums of a `FitCheck`, from entries in units of their caps. A row is `longest` long."""
+    total, entries = np.zeros(2 + slopes.shape[1], np.int64), np.empty(1 + slopes.shape[1])
+    for row in range(excess.size):
+        squares = 0.0
+        for k in range(entries.size):
+            entry = slopes[row, k - 1] if k else excess[row]
+            entries[k] = 0.0 if math.isnan(entry) else min(max(entry, -1e100), 1e100)
+            squares += entries[k] ** 2 if k else 0.0
+        norm = max(math.sqrt(squares + entries[0] ** 2), 1.0)
+        factor = row_weights[row] * longest / norm * SAFE
+        total[0] += np.int64((squares > 1) * norm * factor)
+        for k in range(entries.size):
+            total[k + 1] += np.int64(entries[k] * factor)
+    return total
 
 
 @reordering_kernel
