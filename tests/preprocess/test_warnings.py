@@ -98,8 +98,9 @@ def test_true_declarations_are_quiet():
         (Y, {"schema": hf.Schema(target=hf.Numeric(-1, 9))}, "'cost' lies outside its declared"),
         (np.full(ROWS, 5.0), {}, "no two values of the target 'cost'"),
         (np.where(CHANCE < 0.15, np.exp(NOISE), 0), {"epsilon": 0.15}, "the target 'cost'"),
+        (np.exp(8 + 1.7 * NOISE), {"epsilon": 0.06}, "too few rows hold the total"),
     ],
-    ids=["empty", "declared bounds", "constant", "few rows hold the total"],
+    ids=["empty", "declared bounds", "constant", "few rows hold the total", "hidden tail"],
 )
 def test_a_target(y, options, pattern):
     assert_says(fit(y=y, **options), pattern)

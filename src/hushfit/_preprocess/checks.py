@@ -7,9 +7,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import cast
 
+import numpy as np
+
 from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.mechanisms.additive import Noisy
 from hushfit._core.queries import UnmatchedCells
+from hushfit._preprocess.distribution import Distribution
 from hushfit._preprocess.numeric import Average, Estimate, bounds_of
 from hushfit._preprocess.scales import outliers_of
 from hushfit._preprocess.tuning import TUNING
@@ -161,15 +164,31 @@ def warn_of_a_doubtful_target(
             f"no two values of the target {name!r} could be told apart, so the model is of little "
             f"use; if it is not constant, declare its mean and spread in a schema, {_MORE}"
         )
-    elif found and found.body.lower >= 0 and isinstance(target, Numeric):
-        # Kish's effective number of rows, for a total.
-        mean, spread = found.moments(0, math.inf)
-        holding = found.total * (mean / math.hypot(mean, spread)) ** 2
+    elif found and isinstance(target, Numeric):
+        holding = _rows_holding_the_total(found)
         if holding < TUNING.rows_of_a_total * allocator.noise_std(TUNING.intercept, 1):
             warn(
                 f"too few rows hold the total of the target {name!r} at this epsilon, so mean "
                 f"predictions may be far off; model its logarithm or whether it is zero, {_MORE}"
             )
+
+
+def _rows_holding_the_total(found: Distribution) -> float:
+    """Kish's effective number, or all of them if the numbers are not amounts.
+
+    Noise hides the far tail, so it is also taken to go on as a log-normal one would.
+    """
+    values, counts = found.points.ravel(), np.repeat(found.counts, found.points.shape[1])
+    shares, positive = counts / counts.sum(), values > 0
+    negative, error = found.count_in(np.flatnonzero(found.points.mean(axis=1) < 0))
+    if negative > TUNING.evident * error or not positive.any():
+        return found.total
+    mean, spread = found.moments(0, math.inf)
+    logs, shares = np.log(values[positive]), shares[positive]
+    median = np.quantile(logs, 0.5, weights=shares, method="inverted_cdf")
+    variance = 2 * np.average(np.maximum(logs - median, 0) ** 2, weights=shares)
+    seen = (mean / math.hypot(mean, spread)) ** 2
+    return found.total * min(seen, float(shares.sum()) * math.exp(-variance))
 
 
 def check_declared(

@@ -286,7 +286,7 @@ class Distribution:
         counts = np.bincount(bins, self.counts).astype(np.float64)
         return self.of(edges, counts, np.sqrt(variances))
 
-    def pieces(self, noise_std: float) -> Integers:
+    def pieces(self, noise_std: float, most_tolerance: float = math.inf) -> Integers:
         """Into how many to split each bin, for a release with this noise.
 
         A bin is split while its width leaves the spread in doubt: into more pieces the further its
@@ -294,6 +294,7 @@ class Distribution:
         """
         body, shares = self.body, self.counts / self.total
         tolerance = max(TUNING.tolerance_per_noise * noise_std / self.total, TUNING.least_tolerance)
+        tolerance = min(tolerance, most_tolerance)
         doubts = np.sqrt(shares) * self.widths
         doubts[: body.first] = doubts[body.last + 1 :] = 0.0
         with np.errstate(all="ignore"):

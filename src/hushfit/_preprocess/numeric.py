@@ -84,7 +84,7 @@ def learn_target(allocator: BudgetAllocator, index: int, column: NumericColumn) 
     estimate = Estimate([reading_of(index, column)], column)
     if estimate.needs_moments:
         rules = TUNING.target_counts, TUNING.target_counts_again, TUNING.target_bins
-        _Learner(allocator, "the target").learn([estimate], *rules)
+        _Learner(allocator, "the target", is_target=True).learn([estimate], *rules)
     return estimate
 
 
@@ -160,6 +160,7 @@ class _Learner:
 
     allocator: BudgetAllocator
     subject: str
+    is_target: bool = False  # whose scale sets that of every prediction, and so is worth more
 
     def learn(
         self,
@@ -205,12 +206,13 @@ class _Learner:
 
     def refine(self, estimates: list[Estimate]) -> None:
         spent = 0.0
+        most = TUNING.most_for_target_bins if self.is_target else TUNING.most_for_more_bins
         for _ in range(_MOST_ROUNDS):
             estimates = self.count_bins(estimates, TUNING.more_bins)
             if not estimates:
                 return
             spent += self.allocator.share(TUNING.more_bins, len(estimates))
-            if spent > TUNING.most_for_more_bins:
+            if spent > most:
                 return
 
     def count_magnitudes(self, estimates: Sequence[Estimate], rule: AllocationRule) -> None:
@@ -247,7 +249,7 @@ class _Learner:
         splits: dict[Estimate, Split] = {}
         for estimate in estimates:
             if known := estimate.distribution:
-                pieces = known.pieces(noise_std)
+                pieces = known.pieces(noise_std, 1.0 if self.is_target else math.inf)
                 if pieces.max() > 1 or not estimate.empty.is_counted:
                     splits[estimate] = Split.of(known, pieces, *bounds_of(estimate.declared))
         if not splits:

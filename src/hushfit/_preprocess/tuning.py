@@ -48,6 +48,7 @@ class PreprocessTuning:
     target_counts_again: AllocationRule = AllocationRule(0.002, 0.2, 0.4)
     quartiles: AllocationRule = AllocationRule(0.008, 0.04, 0.8)
     target_bins: AllocationRule = AllocationRule(0.05, 0.04, 0.3)
+    most_for_target_bins: float = 0.25
 
     # Tuned: were one count to cost more than this, no column could be both learned and used.
     low_snr: AllocationRule = AllocationRule(0.1, 0.2)

@@ -58,6 +58,16 @@ def test_a_weak_signal_for_three_unequal_classes_beats_the_constant():
     assert np.median(losses) < log_loss(y, np.tile(truth.mean(axis=0), (len(y), 1)))
 
 
+def test_sampling_error_does_not_pass_for_a_weak_signal():
+    X, rng = features(2000, 20)
+    truth = softmax(0.1 * X[:, :3] @ rng.normal(size=(3, 3)) + np.log([0.12, 0.56, 0.32]), axis=1)
+    y = (rng.random((len(X), 1)) > truth.cumsum(axis=1)).sum(axis=1)
+    models = (hf.LogisticRegression(classes=[0, 1, 2], random_state=s) for s in range(7))
+    ratios = [model.fit(X, y).predict_proba(X) / truth.mean(axis=0) for model in models]
+    gains = [(truth * np.log(ratio)).sum(axis=1).mean() for ratio in ratios]
+    assert np.median(gains) > -0.006
+
+
 def test_with_too_few_rows_it_is_near_a_constant():
     X, rng = features(400, 20)
     shares = logistic_kept(X, X[:, 0] - 1, rng, epsilon=0.3, seeds=11)

@@ -88,7 +88,7 @@ def updated_whitening(
     expected = np.diag(old.variances * scaling**2)
     bandwidth = TUNING.spectrum_bandwidth * size ** (1 / 6)
     values, vectors = denoised_spectrum(moments.value - expected, noise_std, bandwidth)
-    values *= values**2 / (values**2 + TUNING.spectrum_shrinkage * size * noise_std**2)
+    values *= values**2 / (values**2 + size * noise_std**2)
     found = (expected + (vectors * values) @ vectors.T) / np.outer(scaling, scaling)
     shift = np.zeros(size)
     if (slot := old.intercept) is not None:

@@ -117,6 +117,14 @@ class CurvatureEstimate:
         else:
             self.preconditioner = self._preconditioner()
 
+    @property
+    def sampling_variance(self) -> Floats:
+        """Of the weight of a component of variance one, for each margin."""
+        if self.has_residuals:
+            size = min(self.residual_scale, self._loss.slope_bound) * self.clipping.row_weight
+            return (size / self.mean_curvature) ** 2 / self._allocator.rows
+        return 1 / (self.mean_curvature * self._allocator.rows)
+
     def gradient(self, weights: Floats, share: float) -> Noisy:
         """Release the gradient. Its value is along the axes, its noise that of the release."""
         query = self.clipping.gradient(Point(self._loss, weights), self.preconditioner)
@@ -190,7 +198,7 @@ class CurvatureEstimate:
         clip = min(self.clipping.max_curvature, 4 * max(1, self.snr) * float(np.linalg.norm(last)))
         query = MeanCurvature(self.clipping.working_weights(point), self.preconditioner, clip)
         value, noise_std = self._allocator.mean(query, share, "mean curvature")
-        found = TUNING.curvature_trim * value[:, np.newaxis]
+        found = value[:, np.newaxis]
         std_error = TUNING.curvature_error * np.maximum(last, found - 2 * noise_std)
         combined = last + (found - last) / (1 + (noise_std / std_error) ** 2)
         # Too low a curvature makes the steps too long.

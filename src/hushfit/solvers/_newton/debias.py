@@ -70,7 +70,6 @@ def _posterior_mean(
     """Of the two shifts. `residual` is the scale of the residuals in the units of the margins."""
     # A heavy-tailed prior: most tables need no shift of the intercept, and a few a large one.
     prior = (TUNING.intercept_bias.at(snr) * residual) ** 2 + found[0] ** 2
-    prior = min(prior, (TUNING.max_intercept_bias * residual) ** 2)
     intercept = found[0] * prior / (prior + variance[0])
     # Skew that took something off the intercept took a like part off the margins.
     factor, relative_variance = TUNING.slope_bias_per_shift

@@ -63,7 +63,7 @@ class Prior:
 
     def relevant_scales(self, weights: Floats, whitening: Whitening) -> Floats | None:
         """A scale for each column by the size of its weights (automatic relevance determination,
-        MacKay 1992), with the first scale as one more observation. None if noise hardly matters.
+        MacKay 1992), with the first scale as a few more observations. None if noise hardly matters.
 
         A column with a larger scale is shrunk less, and gets more of a row's norm.
         """
@@ -76,5 +76,6 @@ class Prior:
         counts = kept.mean(axis=0) @ whitening.axes**2
         for group in self._groups:
             squares[group], counts[group] = squares[group].sum(), counts[group].sum()
-        relevance: Floats = np.sqrt((1 + squares) / (1 + counts))
+        weight = TUNING.first_scale_weight
+        relevance: Floats = np.sqrt((weight + squares) / (weight + counts))
         return self._first_scales * relevance**self._slopes

@@ -1,10 +1,13 @@
 """The quadratic model of loss, penalty and prior, whose minimiser is the next estimate."""
 
+import numpy as np
+
 from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 from hushfit.solvers._newton.averaging import GradientSample
 from hushfit.solvers._newton.curvature import CurvatureEstimate
 from hushfit.solvers._newton.lasso import thresholded
+from hushfit.solvers._newton.tuning import TUNING
 
 
 class QuadraticModel:
@@ -18,7 +21,11 @@ class QuadraticModel:
     def __init__(self, problem: Problem, curvature: CurvatureEstimate, variance: Floats) -> None:
         self._whitening = whitening = curvature.whitening
         spectrum, scale, prior = whitening.variances, curvature.mean_curvature, curvature.prior
-        self._ridge = variance / (curvature.scaling**2 * spectrum * prior.variances(whitening))
+        noise = variance / (curvature.scaling**2 * spectrum)
+        # Sampling error passes for signal too. It counts only as far as the noise does, so that
+        # without noise the fit is the one that was asked for.
+        noise = noise + np.minimum(curvature.sampling_variance, TUNING.most_sampling * noise)
+        self._ridge = noise / prior.variances(whitening)
         self._prior_mean = problem.start
         penalty = problem.objective.penalty
         # Clipping weakens the loss, so the penalty is weakened alike.

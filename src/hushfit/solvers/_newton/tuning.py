@@ -64,7 +64,6 @@ class NewtonTuning:
     curvature_release: tuple[float, float] = (0.02, 0.003)  # tuned: target noise, largest share
     initial_curvature: float = 0.6  # tuned: what clipping leaves of the constant model's
     curvature_error: float = 0.38  # tuned: relative error of the last estimate
-    curvature_trim: float = 0.9  # tuned: long rows weigh more in a Hessian, and are clipped more
 
     # Whitening.
     max_dense_features: int = 1024  # tuned for speed: beyond it, features count as uncorrelated
@@ -78,7 +77,6 @@ class NewtonTuning:
     hessian_clip: PowerLaw = PowerLaw(1.2, 0.15)  # tuned: in mean squared row norms
     hessian_noise: PowerLaw = PowerLaw(0.3, 1.25)  # tuned: the most that pays, by the row norm
     spectrum_bandwidth: float = 1.3  # tuned: of `denoised_spectrum`, times the size to the 1/6
-    spectrum_shrinkage: float = 0.3  # tuned: of eigenvalues that noise alone could explain
     thinning_cost: float = 1e9  # tuned for speed: multiplications at which a Hessian skips rows
     low_snr_noise: float = 0.04  # tuned: with more noise in a mean, the model is not debiased
     intercept_only_snr: float = 0.6  # tuned: under this as well, only the intercept is fitted
@@ -88,6 +86,8 @@ class NewtonTuning:
     number_signal: float = 0.3  # tuned: the same for a standardised number
     max_signal: float = 16.0  # tuned: in expected ones, since noise can pass for signal
     signal_doubt: tuple[float, float] = (1.0, 0.12)  # tuned: of its logarithm, downward and upward
+    most_sampling: float = 2.0  # tuned: the sampling variance that counts, in noise variances
+    first_scale_weight: float = 3.0  # tuned: in observations, when a column is reweighed
     relevance_below: float = 0.9  # tuned for speed: columns are reweighed if less of a step is kept
     logit_intercept: tuple[float, float] = (0.05, 0.2)  # tuned: its variance is a + b * signal
     other_intercept: tuple[float, float] = (0.3, 1.0)  # tuned: the same
@@ -100,7 +100,6 @@ class NewtonTuning:
     debias_row_norm: PowerLaw = PowerLaw(3.5, 0.25)  # tuned
     debias_intercept_scaling: float = 2.5  # tuned
     intercept_bias: PowerLaw = PowerLaw(0.16, -0.25)  # tuned: likely, in residual scales
-    max_intercept_bias: float = 0.4  # tuned: in residual scales
     slope_bias: PowerLaw = PowerLaw(0.12, -0.25)  # tuned: likely, in spreads of the margins
     slope_bias_per_shift: tuple[float, float] = (1.5, 0.3)  # tuned: mean, relative variance
 
