@@ -33,7 +33,7 @@ class AdditiveTuning:
     periods: AllocationRule = AllocationRule(0.005, 0.02, 0.5)
     residuals: AllocationRule = AllocationRule(0.01, 0.01, 0.5)
     curve_scores: AllocationRule = AllocationRule(0.005, 0.06, 0.5)
-    more_levels: AllocationRule = AllocationRule(1e-4, 0.3, 0.5)
+    more_levels: AllocationRule = AllocationRule(1e-4, 0.1, 0.5)
     bucket_counts: AllocationRule = AllocationRule(1e-4, 0.04, 0.5)
     pilot_share: float = 0.04
     pairs_share: float = 0.35
