@@ -89,9 +89,16 @@ def test_a_partial_or_loose_description_is_completed_privately(declared):
     assert model.coef_[0] == pytest.approx(2, rel=0.15)
 
 
+@pytest.mark.parametrize("epsilon", [0.1, 1, 100])
+def test_bounds_that_are_only_loose_stay_as_declared(epsilon):
+    model = fit(hf.Schema({"share": hf.Numeric(-3, 3)}), epsilon=epsilon)
+    assert (model.schema_.columns["share"].lower, model.schema_.columns["share"].upper) == (-3, 3)
+
+
 def test_a_true_bound_does_not_let_a_wild_cell_through():
     table = X.assign(share=X["share"].mask(X.index == 0, 40.0))
-    model = fit(hf.Schema({"share": hf.Numeric(0, 40)}), table)
+    with pytest.warns(hf.DataWarning, match="a declared bound of column 'share'"):
+        model = fit(hf.Schema({"share": hf.Numeric(0, 40)}), table)
     assert model.schema_.columns["share"].lower == 0
     assert model.score(table, Y) > 0.88
     with_spread = fit(hf.Schema({"share": hf.Numeric(0, 40, spread=0.3)}), table)

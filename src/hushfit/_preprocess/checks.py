@@ -105,6 +105,27 @@ def warn_of_outliers(
             )
 
 
+def warn_of_narrowed_bounds(
+    allocator: BudgetAllocator, declared: Mapping[int, NumericColumn], used: Mapping[int, Column]
+) -> None:
+    narrowed = [
+        index
+        for index, column in declared.items()
+        if any(
+            math.isfinite(own) and own != bound
+            for own, bound in zip(
+                bounds_of(column), bounds_of(cast("NumericColumn", used[index])), strict=True
+            )
+        )
+    ]
+    if narrowed:
+        warn(
+            f"a declared bound of {_columns(allocator, narrowed)} lies so far from the cells that "
+            "one wild cell could spoil predictions, so the learned bound in the model's schema is "
+            "used; declare nearer bounds, or a spread too to keep them"
+        )
+
+
 def warn_of_constant_columns(allocator: BudgetAllocator, constant: Sequence[int]) -> None:
     if constant:
         warn(

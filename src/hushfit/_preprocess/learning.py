@@ -170,6 +170,8 @@ def _learn_features(
             )
             checks.warn_of_empty_cells(allocator, index, column, empty, types.blanks.get(index))
             checks.warn_of_outliers(allocator, index, estimate, column)
+    if to_predict:
+        checks.warn_of_narrowed_bounds(allocator, numbers, described)
 
     found = {k: types.levels.get(k, LevelShares()) for k, c in described.items() if lacks_levels(c)}
     learn_levels(allocator, found, [k for k in found if k not in types.levels], more_levels)

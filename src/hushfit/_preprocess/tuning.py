@@ -91,8 +91,8 @@ class PreprocessTuning:
     # Tuned: for each spread by which the visible tail passes a short one, its bound goes further.
     short_tail: float = 1.5
     tail_growth: float = 1.5
-    # Tuned: a declared bound within so many spreads is kept, whatever the noise.
-    safe_bound: float = 6.0
+    # Policy: a declared bound within so many spreads is kept, whatever the noise.
+    safe_bound: float = 25.0
     # Derived: beyond so many spreads, a 16-bit cell would blur the column.
     loosest_bound: float = 512.0
 

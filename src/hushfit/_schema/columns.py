@@ -36,7 +36,7 @@ class Numeric(_Column, frozen=True, tag="numeric"):
     lower, upper : float, optional
         Finite bounds, to which cells are clamped in fitting and predicting. A regression's target
         is clamped only to declared bounds. Without `spread`, a feature's bound that lies far beyond
-        its cells gives way to a learned one.
+        its cells gives way to a learned one, with a warning.
     mean, spread : float, optional
         They standardise the column, and rough values will do. A cell that holds no number is read
         as `mean`.

@@ -77,5 +77,8 @@ class Prior:
         for group in self._groups:
             squares[group], counts[group] = squares[group].sum(), counts[group].sum()
         weight = TUNING.first_scale_weight
-        relevance: Floats = np.sqrt((weight + squares) / (weight + counts))
+        # A larger scale gives a larger weight in turn. One column holds the whole signal at most.
+        relevance: Floats = np.sqrt(
+            np.minimum((weight + squares) / (weight + counts), self._slopes.sum())
+        )
         return self._first_scales * relevance**self._slopes
