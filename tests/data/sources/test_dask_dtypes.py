@@ -1,5 +1,8 @@
 """One null changes nothing but its own row, though Dask's reader retypes its whole partition."""
 
+import subprocess
+import sys
+
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -147,6 +150,21 @@ def test_identifiers_keep_every_digit_where_dask_keeps_them(tmp_path):
     assert weights_of(dd.from_pandas(frame, npartitions=2), "x") == [0.5] * 4
     array = da.from_array(np.array([*people, *people, 9]), 2)
     assert weights_of(np.ones((4, 1)), array[np.array([True] * 4 + [False])]) == [0.5] * 4
+
+
+@pytest.mark.parametrize("times", [[1, 2, 3, 4], [1, 3, 4, 2]])
+def test_identifiers_keep_every_digit_whether_or_not_a_sort_must_shuffle(times):
+    frame = pd.DataFrame({"x": [2**60 + 1, 2**60 + 2] * 2, "time": times})
+    assert weights_of(dd.from_pandas(frame, npartitions=2).sort_values("time"), "x") == [0.5] * 4
+
+
+def test_dask_keeps_its_settings_if_a_fit_is_the_first_to_need_a_cluster_module():
+    program = (
+        "import dask; from hushfit._data.storage.cluster import without_quoting_rows\n"
+        "with without_quoting_rows(''): import distributed\n"
+        "dask.config.get('distributed.comm')"
+    )
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
 def test_a_series_beside_a_frame_that_dask_may_have_sorted_is_warned_of():

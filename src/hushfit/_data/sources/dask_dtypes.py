@@ -26,6 +26,7 @@ _EXACT = 2**53  # floats hold every integer below this
 # The last two hold the positions that a mask picks, and are absent if it picks all.
 _ARRAY_IN_MEMORY = {"array", "original-array", "arange", "shuffle-sorter", "shuffle-taker"}
 _FRAME_IN_MEMORY = {*_ARRAY_IN_MEMORY, "frompandas", "fromarray", "array-from-dask-array"}
+_FRAME_IN_MEMORY |= {"zpartd"}  # a shuffle's store, which is absent if the rows are in order
 
 
 def is_dask_array(data: Any) -> bool:

@@ -150,8 +150,7 @@ def _cut_like(X: Any, column: Any) -> Any:
         return column
     if not is_dask(column) and not hasattr(column, "__len__"):
         raise InputError("y, groups and weights should be 1d arrays, with one value for each row")
-    is_indexed = is_a(column, "pandas", "Series", "DataFrame")
-    if is_indexed and not (is_dask_array(X) or may_be_retyped(X)):
+    if is_a(column, "pandas", "Series", "DataFrame") and not is_dask_array(X):
         # Whether the two indexes are in one order is a fact about the rows.
         warn(
             "a pandas Series is matched to a Dask frame by position, but from_pandas sorts the "

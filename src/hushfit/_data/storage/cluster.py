@@ -14,6 +14,7 @@ import dataclasses
 import functools
 import operator
 import pickle
+import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Generic
@@ -63,8 +64,10 @@ def without_quoting_rows(fix: str) -> Iterator[None]:
     """The error of a Dask task may quote a cell, and Dask's warning tells the table's size."""
     import dask
 
+    # Set before that package is imported, leaving the block would delete all its settings.
+    quiet = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
     try:
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        with dask.config.set(quiet if "distributed" in sys.modules else {}):
             yield
     except HushfitError:
         raise
