@@ -14,14 +14,13 @@ import hushfit as hf
 from hushfit.solvers._registry import SOLVERS
 
 
-def median_kept(task, solver, options):
+def runs_kept(task, solver, options):
     """None if the solver refuses the table."""
     call = {"solver": solver, "neighbors": options.neighbors}
     try:
-        kept = [task.private_kept(options.epsilon, seed, **call) for seed in range(options.seeds)]
+        return [task.private_kept(options.epsilon, seed, **call) for seed in range(options.seeds)]
     except hf.InputError:
         return None
-    return float(np.median(kept))
 
 
 def main():
@@ -34,13 +33,14 @@ def main():
     parser.add_argument("--tables", nargs="+")
     options = parser.parse_args()
     tasks = load_tasks(options.folder, options.tables)
-    print(f"| Solver | {' | '.join(task.name for task in tasks)} | Mean |")
-    print(f"| --- |{' --: |' * (len(tasks) + 1)}")
+    print(f"| Solver | {' | '.join(task.name for task in tasks)} | Mean | Worst run |")
+    print(f"| --- |{' --: |' * (len(tasks) + 2)}")
     for solver in options.solvers:
-        kept = [median_kept(task, solver, options) for task in tasks]
+        runs = [runs_kept(task, solver, options) for task in tasks]
+        kept = [shares and float(np.median(shares)) for shares in runs]
         cells = ["refused" if share is None else f"{share:.2f}" for share in kept]
-        mean = "" if None in kept else f"{score(kept):.3f}"
-        print(f"| `{solver}` | {' | '.join(cells)} | {mean} |", flush=True)
+        totals = " | " if None in kept else f"{score(kept):.3f} | {np.min(runs):.2f}"
+        print(f"| `{solver}` | {' | '.join(cells)} | {totals} |", flush=True)
 
 
 if __name__ == "__main__":
