@@ -88,7 +88,8 @@ def unit_queries(equation, clip):
     yield CurvatureChange(equation, clip, np.array([0.1, 1, 100]))
     yield Hessian(equation, clip)
     yield ScoreVariance(equation, clip)
-    yield TailCounts(equation, np.array([0, 1, 0]), clip, 2.0, 0.5)
+    for least_part in (None, 0.2):
+        yield TailCounts(equation, np.array([0, 1, 0]), np.array([0, 1.0, -30]), least_part, clip)
     for of in ("rows", "weight", equation):
         yield UnitSizes(of, np.array([0.1, 1, 10]))
 
@@ -138,22 +139,30 @@ def test_sums_are_those_of_numpy_however_the_people_are_cut():
         assert (found == total(query, cases(*people[:700:-1]), cases(), cases(*people[:701]))).all()
 
 
-def test_a_unit_counts_once_in_the_tail_in_which_it_reaches_farthest():
+@pytest.mark.parametrize(
+    ("person", "counts"),
+    [
+        ([(9.0, 1.0, 2, 3.0, 1.0)], [1, 0, 0]),
+        ([(7.0, 9.0, 2, -3.0, 1.0)], [0, 1, 0]),
+        ([(0.0, 1.0, -1, 3.0, 1.0)] * 6, [0, 0, 0]),
+        ([(0.0, 1.0, -1, 3.0, 1.0)] * 7, [0, 1, 0]),
+        ([(9.0, 0.0, -1, -1.0, 1.0)], [1, 0, 0]),  # a small score, but far out
+        ([(9.0, 0.0, -1, 1.0, 1.0)], [-1, 0, 0]),  # with the other sign
+        ([(9.0, 0.0, -1, -0.1, 1.0)], [0, 0, 0]),  # well fitted
+        ([(2.0, 0.0, -1, -1.0, 9.0)], [0, 0, 0]),  # a weight does not make it far out
+    ],
+)
+def test_a_unit_counts_once_in_the_tail_in_which_it_lies_farthest(person, counts):
     equation = Equation(Squared(), np.zeros(4), np.eye(3, 4))
-    people = [
-        [(9.0, 1.0, 2, 3.0, 1.0)],
-        [(7.0, 9.0, 2, -3.0, 1.0)],
-        [(0.0, 1.0, -1, 3.0, 1.0)] * 7,
-        [(0.0, 1.0, -1, 3.0, 50.0)] * 6,  # within the threshold, whatever its weight
-        [(90.0, 0.0, -1, 1.0, 1.0)],  # well fitted, but one event would put it far out
-    ]
-    for groups, event, counts in [
-        ([0, 1, 1], 0, [1, 2]),
-        ([0, 1, 1], 1, [2, 2]),
-        ([0] * 3, 0, [3]),
-    ]:
-        query = TailCounts(equation, np.array(groups), 20.0, 4.0, event)
-        assert query.decode(total(query, cases(*people))).tolist() == counts
+    query = TailCounts(equation, np.arange(3), np.array([1.0, 0, 0]), 0.1, 20.0)
+    assert query.decode(total(query, cases(person))).tolist() == counts
+
+
+def test_the_robust_equation_does_not_undo_a_survey_weight():
+    equation = Equation(Logistic(), np.array([-5.0, 0, 0, 0]), np.eye(3, 4), leverage=0.1, event=1)
+    scores, sizes = equation.scores(cases([(1.0, 0, -1, 0, 1.0)], [(1.0, 0, -1, 0, 50.0)]))
+    assert scores[1] == pytest.approx(50 * scores[0])
+    assert sizes == pytest.approx([1, 1])
 
 
 def test_a_bin_depends_on_its_own_row_even_if_the_edges_are_out_of_order():

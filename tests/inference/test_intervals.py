@@ -11,6 +11,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import hushfit as hf
+from hushfit._inference.sandwich import Estimate
 from hushfit.audit import replay
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py"))
@@ -143,6 +144,64 @@ def test_a_square_that_rests_on_a_few_rows_is_covered(epsilon):
         assert abs(ours.params[2] - truth.params[2]) < 2 * ours.bse[2] < 20 * truth.bse[2]
 
 
+def test_a_tail_that_ends_in_three_hidden_rows_is_allowed_for():
+    rng = np.random.default_rng(0)
+    x, z = rng.lognormal(0, 0.4, 5000), rng.normal(size=5000)
+    x[:3] = 5.0
+    X, y = np.column_stack([x, x**2, z]), np.log(x) + 0.1 * z + 0.05 * rng.normal(size=5000)
+    truth = sm.OLS(y, sm.add_constant(X)).fit(cov_type="HC0")
+    for seed in range(4):
+        ours = hf.LinearRegression(epsilon=4, intervals=True, random_state=seed).fit(X, y).summary()
+        assert abs(ours.params[2] - truth.params[2]) < 2 * ours.bse[2] < 20 * truth.bse[2]
+
+
+def test_a_strong_effect_that_fits_its_tail_gets_no_allowance():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 0.5, 8000)
+    y = 30 * x + rng.normal(size=8000)
+    models = (hf.LinearRegression(epsilon=4, intervals=True, random_state=s) for s in range(5))
+    errors = [model.fit(x[:, np.newaxis], y).summary().bse[1] for model in models]
+    assert np.median(errors) < 2 * sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC0").bse[1]
+
+
+def test_a_false_alarm_of_the_bias_check_widens_an_interval_only_a_little():
+    def error(deviations):
+        one, none = np.ones((1, 1)), np.zeros((0, 1))
+        bias = np.array([4.0 * deviations])
+        estimate = Estimate(np.zeros(1), one, one, bias, 4 * one, none, one, np.zeros(1, bool))
+        return estimate.uncertainty(one).errors[0]
+
+    assert error(3.9) == error(0) < error(4.1) < 3 * error(0)
+    assert error(50) == pytest.approx(200, rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::hushfit.DataWarning")
+def test_a_column_that_is_nearly_always_zero_does_not_diverge():
+    rng = np.random.default_rng(0)
+    z, days = rng.normal(size=15_000), rng.integers(1, 30, 15_000) * (np.arange(15_000) < 80)
+    X, y = np.column_stack([z, days, days**2]), z + 0.1 * days + rng.normal(size=15_000)
+    schema = hf.Schema({1: hf.Numeric(mean=0, spread=1), 2: hf.Numeric(mean=0, spread=25)})
+    for seed in range(3):
+        model = hf.LinearRegression(epsilon=4, intervals=True, schema=schema, random_state=seed)
+        ours = model.fit(X, y).summary()
+        assert np.abs(ours.params).max() < 1000
+        assert ours.bse[2] == np.inf or ours.bse[2] < 20
+
+
+def test_weights_that_depend_on_the_target_are_honoured():
+    """A few rows without an event stand for 200 each, so the unweighted fit is far off."""
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=20_000), rng.random(20_000) < 0.5])
+    y = (rng.logistic(size=20_000) < X[:, 0] - 2) * 1
+    weights = np.where((y == 0) & (X[:, 1] == 0) & (rng.random(20_000) < 0.03), 200.0, 1.0)
+    family = sm.families.Binomial()
+    truth = sm.GLM(y, sm.add_constant(X), family, var_weights=weights).fit(cov_type="HC0")
+    for seed in range(3):
+        model = BENCHMARK["estimator"]("logistic", epsilon=4, random_state=seed)
+        ours = model.fit(X, y, weights).summary()
+        assert abs(ours.params[2] - truth.params[2]) < 2.5 * ours.bse[2] < 12.5 * truth.bse[2]
+
+
 def test_far_values_are_not_clamped():
     rng = np.random.default_rng(0)
     x, noise = rng.normal(size=(2, 6000))
@@ -207,15 +266,16 @@ def test_collinearity_and_separation_are_undetermined(kind, epsilon):
 
 
 @pytest.mark.filterwarnings("ignore::hushfit.DataWarning")
-@pytest.mark.parametrize(
-    ("kind", "seeds"), [("separating number", [22, 24, 34]), ("level without counts", [57])]
-)
-def test_separation_is_undetermined_when_noise_adds_events(kind, seeds):
-    (model, columns, y, name), z = degenerate(kind)
-    for seed in seeds:
-        estimator = BENCHMARK["estimator"](model, epsilon=1, random_state=seed)
-        summary = estimator.fit(pd.DataFrame({"z": z, **columns}), y * 1).summary()
-        assert summary.bse[summary.names.index(name)] == np.inf
+def test_separation_is_undetermined_when_noise_adds_events():
+    """Noise of three deviations can pass for events, so one fit in 200 or so is finite."""
+    finite = 0
+    for kind in ("separating number", "level without counts", "flag without events"):
+        (model, columns, y, name), z = degenerate(kind)
+        for seed in range(25, 45):
+            estimator = BENCHMARK["estimator"](model, epsilon=0.5, random_state=seed)
+            summary = estimator.fit(pd.DataFrame({"z": z, **columns}), y * 1).summary()
+            finite += name in summary.names and summary.bse[summary.names.index(name)] < np.inf
+    assert finite <= 1
 
 
 def test_an_undetermined_pair_still_predicts():

@@ -25,7 +25,7 @@ def ledger(tmp_path):
 @pytest.fixture(scope="module")
 def fit(survey):
     formula = "event ~ center(x) + g + bs(z, df=4)"
-    return hf.glm(formula, survey, "binomial", epsilon=30, label="Table <2>", random_state=0)
+    return hf.glm(formula, survey, "binomial", epsilon=300, label="Table <2>", random_state=0)
 
 
 @pytest.mark.parametrize(

@@ -123,6 +123,7 @@ def one_margin(
         start=start * _constant(design),
         hessian=curvature * design.moments,
         indicators=design.indicators,
+        gaps=design.gaps,
         levels=design.levels,
         constant=design.constant,
         event=event,
@@ -148,6 +149,7 @@ def extended(
         start=np.append(base.start, start),
         hessian=np.block([[base.hessian, ties], [ties.T, hessian]]),
         indicators=np.append(base.indicators, np.full(count, are_levels)),
+        gaps=np.append(base.gaps, np.full(count, float(are_levels))),
         levels=block_diag(base.levels, np.eye(count * are_levels, count)),
         constant=None if base.constant is None else np.pad(base.constant, (0, count)),
     )
@@ -272,6 +274,7 @@ class _Multinomial(Family):
             start=_blocks(np.log(shares / response.class_shares.max()), _constant(design)),
             hessian=_blocks(np.diag(shares) - np.outer(shares, shares), design.moments),
             indicators=np.tile(design.indicators, len(others)),
+            gaps=np.tile(design.gaps, len(others)),
             levels=_blocks(each, design.levels),
             constant=None if design.constant is None else np.tile(design.constant, len(others)),
             event=1.0,

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.encodings import CaseEncoder
 from hushfit._inference.families import log_link_event
-from hushfit._inference.likelihood import Likelihood
+from hushfit._inference.likelihood import Likelihood, looks_binary
 from hushfit._inference.newton import Newton
 from hushfit._inference.sample import count_units, mean_weight, warn_if_rows_matter
 from hushfit._inference.sandwich import Estimate
@@ -92,6 +92,14 @@ def _unused_slots(layout: Layout) -> list[int]:
     return [f.slot for f in layout.features if f.scale is not None and f.scale.reach == 0]
 
 
+def _gaps(layout: Layout) -> Floats:
+    gaps = (np.arange(layout.dimension) >= layout.dense_width).astype(np.float64)
+    for feature in layout.features:
+        if (scale := feature.scale) is not None and looks_binary(scale.mean, scale.spread):
+            gaps[feature.slot] = 1 / scale.spread
+    return gaps
+
+
 def _likelihood(
     prepared: Prepared, problem: Problem, role: TargetRole, exhaustive: Sequence[Levels]
 ) -> Likelihood:
@@ -113,6 +121,7 @@ def _likelihood(
         start=problem.start[0, free],
         hessian=_first_hessian(prepared, problem)[np.ix_(free, free)],
         indicators=free >= layout.dense_width,
+        gaps=_gaps(layout)[free],
         levels=np.reshape(levels, (-1, layout.dimension))[:, free],
         constant=constant[free] if constant.any() else None,
         event=_event(prepared, problem, role),

@@ -16,6 +16,11 @@ def is_scale_free(loss: Loss | RowLoss) -> bool:
     return isinstance(loss, Loss) and loss._facts.degree == 0
 
 
+def looks_binary(mean: float, spread: float) -> bool:
+    """Whether a number has about the moments of one that is 0 or 1."""
+    return 0 < mean < 1 and 0.5 < spread * spread / (mean * (1 - mean)) < 2
+
+
 @dataclasses.dataclass(frozen=True)
 class Predictors:
     """The right-hand side of a model, whatever its family. The fields are as in `Likelihood`."""
@@ -23,6 +28,7 @@ class Predictors:
     basis: Floats
     moments: Floats  # a first guess of the features' second moments, in the parameters
     indicators: Flags
+    gaps: Floats
     levels: Floats
     constant: Floats | None
 
@@ -45,6 +51,7 @@ class Likelihood:
     start: Floats
     hessian: Floats  # a first guess, in the parameters
     indicators: Flags  # the parameters whose features are 0 or 1
+    gaps: Floats  # between the two values of a feature that seems to have two, and otherwise zero
     levels: Floats  # for each level, references too: the parameters that add one to its margins
     constant: Floats | None  # the parameters that add one to every margin, if any do
     event: float  # how much one event changes the derivative; zero for a quadratic loss

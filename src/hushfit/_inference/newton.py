@@ -26,10 +26,10 @@ from hushfit._core.queries.scores import (
     UnitSizes,
 )
 from hushfit._inference.likelihood import Likelihood
-from hushfit._inference.sandwich import Estimate, LastStep, spectrum
+from hushfit._inference.sandwich import Estimate, LastStep, Skewness, spectrum
 from hushfit._inference.settings import TUNING
 from hushfit._inference.sizes import Sizes, sizes_in
-from hushfit._inference.tails import Tails
+from hushfit._inference.tails import tail_biases, tail_share
 from hushfit._utils.arrays import Floats
 from hushfit.solvers._whitening import Whitening
 
@@ -54,6 +54,8 @@ class Newton:
         self._adopt(likelihood.hessian)
         self._leverage = math.inf
         self._typical = math.sqrt(self._size / self._curvature)  # the size of a robust score
+        self._mean_size = self._typical
+        self._rounds: list[tuple[Floats, Noisy]] = []  # each whitening's root, and its Hessian
         self._radius = TUNING.trust_radius
         self._last: _Step | None = None
         # Roughly the noise in the result, in sampling errors.
@@ -67,7 +69,7 @@ class Newton:
         # Rotating back makes the coordinates continuous where variances are equal, so rounding
         # cannot change a seeded fit.
         self._matrix = whitening.axes.T @ whitening.matrix()
-        self._root = np.linalg.inv(self._matrix)
+        self._root: Floats = np.asarray(np.linalg.inv(self._matrix), np.float64)
         self._curvature = self._likelihood.mean_curvature(self._root @ self._root.T)
 
     def _equation(self, *, robust: bool) -> Equation:
@@ -137,16 +139,31 @@ class Newton:
         means = likelihood.levels @ self._root
         means /= np.sum(means**2, axis=1, keepdims=True)
         values, vectors = spectrum(Noisy(hessian + ridge * means.T @ means, noise))
+        if not likelihood.event:
+            values = np.maximum(values, TUNING.least_seen * self._least_curvatures(vectors))
+            self._rounds.append((self._root, Noisy(hessian, noise)))
         root, old = self._root @ vectors * np.sqrt(np.maximum(values, 1.5 * noise)), self._root
         self._adopt(root @ root.T)
         changes = np.linalg.svd(self._matrix @ old, compute_uv=False) ** 2
         change = max(changes.max(), 1 / changes.min())
         return bool(change < 1.2 + 4 * noise * math.sqrt(2 * self._size))
 
+    def _least_curvatures(self, vectors: Floats) -> Floats:
+        """Along each column. Clipping only lowers a Hessian, so a constant one is at least what any
+        round showed. Otherwise a column that is nearly always zero would be stretched without end.
+        """
+        least = np.zeros(self._size)
+        for root, (hessian, noise) in self._rounds:
+            then = vectors.T @ self._matrix @ root
+            sure = hessian - TUNING.significance * noise * np.eye(self._size)
+            least = np.maximum(least, np.sum(then @ sure * then, axis=1))
+        return least
+
     def _descend(self, scale: float, rounds: int) -> bool:
         """Whether the last gradient was lost in its own noise, or in that of the result."""
         sizes = self._measure_scores(scale * TUNING.round_sizes, robust=True)
-        self._typical, event = sizes.root_mean_square, self._likelihood.event
+        self._typical, self._mean_size = sizes.root_mean_square, sizes.mean
+        event = self._likelihood.event
         steps = 1 if event else 2
         share = scale * TUNING.round_gradient / steps
         by_model = math.sqrt(event / self._budget.rows) if event else math.inf
@@ -186,8 +203,15 @@ class Newton:
     def finish(self) -> Estimate:
         budget, left, event = self._budget, self._budget.left, self._likelihood.event
         sizes = self._measure_scores(TUNING.sizes * left, robust=False)
-        kept = (TUNING.hessian + TUNING.variance + TUNING.check * (2 if event else 1)) * left
-        clip, biases = self._prepare_gradients(sizes, kept)
+        tails = tail_share(self._likelihood) * left
+        kept = (
+            tails + (TUNING.hessian + TUNING.variance + TUNING.check * (2 if event else 1)) * left
+        )
+        clip = self._final_clip(sizes, budget.left - kept, TUNING.cheap_noise)
+        self._approach(max(TUNING.approach_clip * clip, self._typical))
+        skewed = self._likelihood.has_skewed_residuals
+        least_noise = TUNING.tail_noise if skewed else TUNING.cheap_noise
+        clip = self._final_clip(sizes, budget.left - kept, least_noise)
         positions, gradients = self._gradients(clip, budget.left - kept)
 
         equation, share = self._equation(robust=False), TUNING.hessian * left
@@ -195,30 +219,16 @@ class Newton:
         dispersion = event / budget.rows
         step = LastStep(self._parameters, self._matrix, positions, gradients, hessian, dispersion)
         query = ScoreSum(equation, clip / 2, only_clipped=True)
-        tail = budget.mean(query, TUNING.check * left, "scores near the clip")
-        skewness = self._skewness(step, TUNING.check * left) if event else np.zeros(self._size)
+        near = budget.mean(query, TUNING.check * left, "scores near the clip")
+        biases = tail_biases(self._likelihood, step, self._curvature, clip, budget, tails)
+        skewness = self._skewness(step, TUNING.check * left) if event else None
 
         share = budget.left
         bearable = TUNING.variance_noise * budget.rows * step.noise**2 / self._noise(Hessian, share)
         square = min(max(sizes.largest**2, bearable), clip**2)
         variance = budget.mean(ScoreVariance(equation, square), share, "variance of the scores")
         meat = Noisy(variance.value / budget.rows, variance.deviation / budget.rows)
-        return step.estimate(meat, tail, biases, skewness, self._likelihood.indicators)
-
-    def _prepare_gradients(self, sizes: Sizes, kept: float) -> tuple[float, Floats]:
-        """Their clip, and the biases that it is likely to cause. They may not spend `kept`."""
-        budget, tails = self._budget, Tails(self._likelihood, self._matrix)
-        share = (1 - tails.share) * budget.left - kept
-        clip = self._final_clip(sizes, share, TUNING.cheap_noise)
-        self._approach(max(TUNING.approach_clip * clip, self._typical))
-        noise = budget.rows * self._noise(ScoreSum, share)
-        dispersion = sizes.root_mean_square**2 / self._size
-        biases = tails.biases(budget, self._parameters, clip, noise, dispersion)
-        # With no bound on their residuals, the units of a tail pull on every other coefficient too.
-        far = biases.any() and not self._likelihood.event
-        far = far or self._likelihood.has_skewed_residuals
-        least_noise = TUNING.tail_noise if far else TUNING.cheap_noise
-        return self._final_clip(sizes, budget.left - kept, least_noise), biases
+        return step.estimate(meat, near, biases, skewness)
 
     def _approach(self, clip: float) -> None:
         """Step from the robust solution toward the likelihood's own, which can be many errors away.
@@ -231,6 +241,8 @@ class Newton:
             self._step_or_retreat(gradient)
             if self._is_chance(*gradient):
                 return
+            if self._likelihood.event:  # the curvature has moved too
+                self._whiten(TUNING.approach_hessian)
 
     def _final_clip(self, sizes: Sizes, share: float, least_noise: float) -> float:
         noise, typical = self._noise(ScoreSum, share), sizes.root_mean_square
@@ -238,7 +250,12 @@ class Newton:
         with_tail = math.sqrt(typical**2 + sizes.hidden * (2 * sizes.largest) ** 2)
         ratio = TUNING.clip * self._budget.rows * noise * with_tail / typical
         ratio = min(ratio, math.sqrt(ratio * TUNING.dear_noise))
-        wanted = self._sampling_error(typical) * max(ratio, least_noise) / noise
+        # A few far units can inflate the scores' size, and then the clip need only hold them.
+        usual = least_noise * self._sampling_error(TUNING.usual_size * self._mean_size) / noise
+        least = min(
+            least_noise * self._sampling_error(typical) / noise, max(usual, 2 * sizes.largest)
+        )
+        wanted = max(ratio * self._sampling_error(typical) / noise, least)
         # An event must fit, however few rows have one.
         return max(min(wanted, TUNING.tail * max(sizes.largest, self._typical)), self._typical)
 
@@ -262,16 +279,19 @@ class Newton:
             position = position + self._move(-gradient / (len(gradients) + TUNING.start_worth))
         return np.array(positions) - position, Noisy(np.array(gradients), noise)
 
-    def _skewness(self, step: LastStep, share: float) -> Floats:
-        """For each parameter, the derivative in it of the logarithm of its curvature, with the
-        others following. That is 1 for a level in a Poisson regression.
-        """
-        directions = step.profiles()
+    def _skewness(self, step: LastStep, share: float) -> Skewness:
+        directions, sizes = step.profiles(), np.abs(step.solution)
+        scales, gaps = np.diag(directions), self._likelihood.gaps
         equation = self._likelihood.equation(self._parameters, directions)
-        lengths = step.rough_errors / np.diag(directions)
-        query = CurvatureChange(equation, self._leverage_for(share), lengths)
-        changes = self._budget.mean(query, share, "change of the curvature").value
-        sizes = TUNING.skewness_margin * np.abs(changes) / step.rough_errors
-        # The rows of a rare level are clipped in that release, but its scale is known.
-        least = TUNING.level_skewness * self._likelihood.indicators
-        return np.asarray(np.copysign(np.maximum(sizes, least), changes))
+        query = CurvatureChange(equation, self._leverage_for(share), step.rough_errors / scales)
+        changes, noise = self._budget.mean(query, share, "change of the curvature")
+        measured = TUNING.skewness_margin * np.abs(changes) / step.rough_errors
+        # The rows that matter most are clipped in that release. But a level's scale is known. And
+        # as a number comes to separate the classes, its curvature falls as a power of its
+        # coefficient. That power is about the mean square of its part in the margins.
+        powers = np.minimum((sizes / scales) ** 2 / self._curvature, TUNING.separating_power)
+        least = np.maximum(TUNING.level_skewness * gaps, powers / (sizes + 1e-300))
+        # Where the sign is lost in noise, the curvature is taken to fall away from zero.
+        clear = np.abs(changes) > 2 * noise
+        rates = np.copysign(np.maximum(measured, least), np.where(clear, changes, -step.solution))
+        return Skewness(rates, (gaps > 0) | clear | (2 * powers > TUNING.separating_power))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,9 +51,9 @@ class Estimate:
         contrasts = contrasts / np.where(units > 0, units, 1)[:, np.newaxis]
         sampling, privacy = contrasts @ self.sampling.T, contrasts @ self.privacy.T
         bias, doubt = contrasts @ self.bias, np.linalg.norm(contrasts @ self.bias_noise.T, axis=1)
-        privacy = np.column_stack(
-            [privacy, bias * (np.abs(bias) > TUNING.bias_significance * doubt)]
-        )
+        # The threshold is soft, so that a rare false alarm widens an interval only a little.
+        excess = np.maximum(bias**2 - (TUNING.bias_significance * doubt) ** 2, 0)
+        privacy = np.column_stack([privacy, np.copysign(np.sqrt(excess), bias)])
         covariance = sampling @ sampling.T + privacy @ privacy.T
         sizes = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
         errors = units * sizes
@@ -64,6 +65,15 @@ class Estimate:
             noise_shares=tuple(shares.tolist()),
             correlations=tuple(map(tuple, correlations.tolist())),
         )
+
+
+class Skewness(NamedTuple):
+    """For each parameter, the derivative in it of the logarithm of its curvature, with the others
+    following. That is 1 for a level in a Poisson regression.
+    """
+
+    rates: Floats
+    known: Flags  # the rates that are more than noise
 
 
 def _excess(residuals: Floats, noise: float) -> Floats:
@@ -93,7 +103,7 @@ class LastStep:
         hessian: Noisy,
         dispersion: float,
     ) -> None:
-        self._parameters, self._matrix, self._doubt = parameters, matrix, hessian.deviation
+        self._matrix, self._doubt = matrix, hessian.deviation
         self.noise = gradients.deviation / math.sqrt(len(positions))
         values, vectors = spectrum(hessian)
         least = max(TUNING.significance * hessian.deviation, _LEAST_CURVATURE)
@@ -103,6 +113,12 @@ class LastStep:
         self._influence = inverse @ matrix  # of the mean score on the parameters
         self._step = gradients.value.mean(axis=0) @ inverse
         self._change = (positions.mean(axis=0) - self._step) @ matrix
+        self.solution = parameters + self._change
+        # A curvature that barely shows may be far lower, and the step far longer.
+        lowest = np.maximum(values - 2 * hessian.deviation, least / 4)
+        self._shortfall = (
+            gradients.value.mean(axis=0) @ vectors * (values / lowest - 1)
+        ) @ vectors.T
         explained = positions @ (vectors * values) @ vectors.T
         self._unexplained = _excess(gradients.value - explained, gradients.deviation)
         self._by_noise = self.noise * np.linalg.norm(self._influence, axis=0)
@@ -116,12 +132,22 @@ class LastStep:
         directions = self._influence.T @ self._matrix
         return np.asarray(directions / np.sqrt(np.diag(directions))[:, np.newaxis])
 
+    def _tail_scores(self, biases: Floats, errors: Floats) -> Floats:
+        """A factor of the mean scores that would bias the parameters by this much each."""
+        # A tail that outweighs the other rows takes the coefficient over, and then fits.
+        most = np.hypot(TUNING.tail_of_size * self.solution, TUNING.tail_of_error * errors)
+        variances = np.sum(self._influence * self._matrix, axis=0)
+        biases = np.minimum(biases, most)
+        # The units of a tail have other features too.
+        spread = TUNING.tail_spread * math.sqrt(np.sum(biases**2 / variances))
+        return np.vstack([(self._matrix * biases / variances).T, spread * np.eye(len(biases))])
+
     def estimate(
-        self, meat: Noisy, tail: Noisy, biases: Floats, skewness: Floats, indicators: Flags
+        self, meat: Noisy, near: Noisy, biases: Floats, skewness: Skewness | None
     ) -> Estimate:
-        """`meat` is the variance of the mean score, and `tail` the part of the mean score that is
+        """`meat` is the variance of the mean score, and `near` the part of the mean score that is
         from units beyond half the clip, clipped to that. Each of those is taken to have lost as
-        much as a whole clip. Each row of `biases` is a likely bias of the mean score.
+        much as a whole clip. `biases` are those that the tail of each parameter may give it.
         """
         # Each noisy ingredient is taken half a deviation on the safe side.
         influence = (1 + self._doubt / 2) * self._influence
@@ -130,32 +156,40 @@ class LastStep:
         # The Hessian's noise leaves a part of the step undone. And if the Hessian does not explain
         # how the gradients differ, the step may be wrong by as much.
         undone = self._doubt * float(np.linalg.norm(self._step)) / math.sqrt(2)
-        doubts = np.vstack([self._unexplained, biases])
-        privacy = [math.hypot(self.noise, undone) * influence, doubts @ influence]
+        doubts = np.vstack([self._unexplained, self._shortfall]) @ influence
+        errors = np.linalg.norm(sampling @ influence, axis=0)
+        tails = self._tail_scores(biases, errors)
+        privacy = [math.hypot(self.noise, undone) * influence, doubts, tails @ influence]
 
         # Noise is normal in a count of events, and a parameter is like that count's logarithm. Its
         # interval is skewed, and reaches infinity once that of the count includes zero.
-        count, steepness = 1 + skewness * self._change, np.abs(skewness)
-        doubt = np.hypot(self._by_noise, np.linalg.norm(privacy[1], axis=0))
+        rates, known = skewness or (np.zeros(len(biases)), False)
+        count, steepness = 1 + rates * self._change, np.abs(rates)
+        doubt = np.hypot(self._by_noise, np.linalg.norm(doubts, axis=0))
         unbounded = count < 2 * steepness * doubt
-        # A level's events must stand clear of the noise. Otherwise it would get an interval in just
-        # those runs in which the noise adds many.
-        unbounded |= indicators & (count < TUNING.significance * steepness * self._by_noise)
+        # The events must stand clear of the noise, before the last step and after it. Otherwise
+        # a level with none would get an interval in just those runs in which the noise adds many.
+        unbounded |= known & (
+            np.minimum(count, 1) < TUNING.significance * steepness * self._by_noise
+        )
         unbounded |= steepness * self.rough_errors > TUNING.separated
-        second_order = skewness * (self._change**2 + TUNING.skew_widening * self._by_noise**2)
+        # Steps that swing far more than noise explains have not found the solution.
+        swings = np.linalg.norm(self._unexplained @ influence, axis=0)
+        unbounded |= swings > TUNING.unsettled * np.hypot(self._by_noise, errors)
+        second_order = rates * (self._change**2 + TUNING.skew_widening * self._by_noise**2)
 
         # Noise alone tilts each eigenvector by about its deviation.
         tolerance = min(TUNING.unresolved_share, (6 * self._doubt) ** 2 + 1e-4)
         return Estimate(
             parameters=_shortened(
-                self._parameters + self._change, self.noise * self._unresolved, bool(skewness.any())
+                self.solution, self.noise * self._unresolved, skewness is not None
             ),
             sampling=sampling @ influence,
             privacy=np.vstack([*privacy, np.diag(second_order * ~unbounded)]),
             unresolved=self._unresolved,
             tolerated=math.sqrt(tolerance) * self._matrix,
-            bias=2 * tail.value @ influence,
-            bias_noise=2 * tail.deviation * influence,
+            bias=2 * near.value @ influence,
+            bias_noise=2 * near.deviation * influence,
             unbounded=unbounded,
         )
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from hushfit._inference.likelihood import Predictors
+from hushfit._inference.likelihood import Predictors, looks_binary
 from hushfit._regression.marginals import Marginal
 from hushfit._schema.expressions import Call, Expression, Number, evaluate
 from hushfit._schema.formula import Category, Curve, DesignColumn, Formula
@@ -199,12 +199,25 @@ def coordinates_of(
         basis=np.ascontiguousarray(contrasts[encoded].T),
         moments=features @ features.T / _ROWS * _overlaps(cells, cells, shares),
         indicators=np.array([design[k].is_indicator for k in free], bool),
+        gaps=np.array([_gap(formula, design[k], marginals, builder.rows[k][k]) for k in free]),
         levels=adding_one_to(_cells_of(formula)),
         constant=constant[0] if len(constant) else None,
     )
     unplaced = np.array([column.numbers not in builder.kept for column in design], bool)
     contrasts, implied = _least_norm(formula, contrasts, builder.null)
     return Coordinates(predictors, contrasts, unplaced, implied)
+
+
+def _gap(
+    formula: Formula, column: DesignColumn, marginals: Mapping[Expression, Marginal], unit: float
+) -> float:
+    """Between the two values of a feature that is `unit` times the column, if it seems binary."""
+    if len(column.numbers) != 1:
+        return float(column.is_indicator)
+    variable = formula.variables[column.numbers[0][0]]
+    marginal = None if isinstance(variable, Curve) else marginals.get(variable.value)
+    is_binary = marginal is not None and looks_binary(marginal.scale.mean, marginal.scale.spread)
+    return abs(unit) * is_binary
 
 
 def _cells_of(formula: Formula) -> list[_Levels]:

@@ -53,7 +53,7 @@ class Equation:
     a start. A unit is weighted down until its part in the Hessian has a trace of `leverage` at
     most, and its score is taken to be as large as a derivative of `event` would make it. Neither
     depends on the target, so a correct model's scores keep a mean of zero (Kuensch, Stefanski,
-    Carroll 1989).
+    Carroll 1989). Survey weights often do depend on it, so both rules cap them at one.
     """
 
     loss: Loss | RowLoss
@@ -100,7 +100,7 @@ class Equation:
         factors = np.ones(cases.units)
         if self.leverage < math.inf:
             traces = sum(
-                unit_totals(t.weights * t.curvatures * t.squares, t.starts)
+                unit_totals(np.minimum(t.weights, 1.0) * t.curvatures * t.squares, t.starts)
                 for t in whole or self._slices(cases)
             )
             factors = np.minimum(factors, self.leverage / traces)
@@ -115,6 +115,6 @@ class Equation:
         for terms in self.terms(cases):
             scores += score_kernels.unit_sums(terms.images, terms.slopes, terms.starts)
             if self.event:
-                events = self.event * terms.weights * np.sqrt(terms.squares)
+                events = self.event * np.minimum(terms.weights, 1.0) * np.sqrt(terms.squares)
                 least = np.maximum(least, np.maximum.reduceat(events, terms.starts[:-1]))
         return scores, np.maximum(np.sqrt(score_kernels.squared_norms(scores)), least)

@@ -2,7 +2,8 @@
 
 Assumes that all fields are public or released, and that each unit lies whole in one piece of
 `Cases`.
-Claim: a unit adds one to one count at most, which is chosen from that unit's rows alone.
+Claim: a unit changes one count by one at most, as its own rows alone decide. It may add or
+subtract, so replacing a unit can move the counts by two.
 Source: a histogram has a sensitivity of one (Dwork, McSherry, Nissim, Smith 2006).
 Guarded by tests/core/test_score_sensitivity.py, on extreme neighbours under both relations.
 """
@@ -21,21 +22,24 @@ from hushfit._utils.arrays import Floats, Integers
 
 @dataclasses.dataclass(frozen=True)
 class TailCounts(Query):
-    """For each of the coordinates' `groups`, the units whose largest size is in that group, and is
-    over `threshold`.
+    """For each of the coordinates' `groups`, a count of the units that lie farthest out in one of
+    its coordinates.
 
-    A unit's size in a coordinate is that of its score, if the square of that is over `misfit` times
-    its curvature. It is at least what a derivative of `event` would make it. Weights are capped
-    at one, since a heavy row is not thereby far out in a column.
+    A unit counts one if the size of its score is over `threshold`. Otherwise it has a possible
+    score, its distance times the coordinate's entry in `misfits`, and counts if the size of that is
+    over `threshold`. With `least_part`, the real score must be that part of it too, and the unit
+    counts minus one if their signs differ. So such units cancel in a tail that is well fitted.
+
+    A unit's distance is the mean square of its terms' images, summed over its rows. Weights are
+    capped at one in that and in the score, since a heavy row is not thereby far out in a column.
     """
 
     equation: Equation
     groups: Integers
+    misfits: Floats
+    least_part: float | None
     threshold: float
-    misfit: float
-    event: float
 
-    nonnegative_inner_products = True
     bound = ONE
     l1_bound = ONE
 
@@ -43,21 +47,24 @@ class TailCounts(Query):
     def size(self) -> int:
         return int(self.groups.max()) + 1
 
-    def _sizes(self, cases: Cases) -> Floats:
-        scores, curvatures, least = np.zeros((3, cases.units, len(self.groups)))
+    def _votes(self, cases: Cases) -> tuple[Integers, Integers]:
+        """Each unit's group, and what it counts."""
+        scores, distances = np.zeros((2, cases.units, len(self.groups)))
         for terms in self.equation.terms(cases):
             caps = 1 / np.maximum(terms.weights, 1.0)
+            weights = caps * terms.weights / self.equation.row_loss.most_terms
             scores += unit_sums(terms.images, caps * terms.slopes, terms.starts)
-            curvatures += unit_sums(terms.images**2, caps * terms.curvatures, terms.starts)
-            events = self.event * (caps * terms.weights)[:, np.newaxis] * np.abs(terms.images)
-            least = np.maximum(least, np.maximum.reduceat(events, terms.starts[:-1]))
-        badly_fitted = np.abs(scores) * (scores**2 > self.misfit * curvatures)
-        return np.asarray(np.maximum(badly_fitted, least))
+            distances += unit_sums(terms.images**2, weights, terms.starts)
+        farthest = np.arange(cases.units), distances.argmax(axis=1)
+        score, possible = scores[farthest], (self.misfits * distances)[farthest]
+        votes = (np.abs(possible) > self.threshold).astype(np.int64)
+        if self.least_part is not None:
+            votes *= np.abs(score) > self.least_part * np.abs(possible)
+            votes *= np.where((score > 0) == (possible > 0), 1, -1)
+        return self.groups[farthest[1]], np.where(np.abs(score) > self.threshold, 1, votes)
 
     def partial(self, part: Cases) -> Integers:
         counts = np.zeros(self.size, np.int64)
         for batch in _batches(part, self.equation):
-            sizes = self._sizes(batch)
-            in_tail = sizes[sizes.max(axis=1) > self.threshold]
-            counts += np.bincount(self.groups[in_tail.argmax(axis=1)], minlength=self.size)
+            np.add.at(counts, *self._votes(batch))
         return counts * ONE
