@@ -208,3 +208,13 @@ def test_descriptions_become_plain_values_that_can_be_saved(tmp_path):
 )
 def test_a_date_bound_may_be_written_in_many_ways(day):
     assert hf.Schema({"day": hf.Date(day)}).columns["day"].lower == 10.0
+
+
+def test_true_figures_of_a_nearly_constant_column_give_it_no_wild_slope():
+    rng = np.random.default_rng(0)
+    table = X[["share"]].assign(debt=(rng.random(ROWS) < 0.004) * rng.uniform(1, 800, ROWS))
+    y = pd.Series(rng.poisson(rng.gamma(0.3, 1, ROWS)) * 1.0)
+    facts = [hf.Numeric(c.min(), c.max(), c.mean(), c.std(), False) for _, c in table.items()]
+    schema = hf.Schema(dict(zip(table, facts, strict=True)))
+    models = (hf.LinearRegression(schema=schema, epsilon=0.3, random_state=s) for s in range(12))
+    assert max(abs(model.fit(table, y).coef_[1]) for model in models) * facts[1].spread < 0.06

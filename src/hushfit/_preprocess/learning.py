@@ -59,8 +59,13 @@ class Learned:
         """
         effects = np.ones(layout.dimension)
         for feature in layout.features:
+            if feature.scale is None:
+                continue
             found = self.distributions.get(feature.column)
-            if feature.scale is not None and found and (usual := found.commonest_share) > 0.5:
+            lower, upper, mean, spread = feature.scale
+            # Declared figures tell it too: this share of an indicator lies at its nearer bound.
+            at_bound = (spread / math.hypot(spread, min(mean - lower, upper - mean))) ** 2
+            if (usual := found.commonest_share if found else at_bound) > 0.5:
                 effects[feature.slot] = 2 * math.sqrt(max(usual * (1 - usual), 0.01))
         return effects
 
