@@ -75,6 +75,20 @@ def test_an_identifier_and_levels_that_do_not_differ_get_no_buckets(levels):
     assert ("effects of unnamed levels" in purposes) == (levels == 500)
 
 
+def test_a_weak_signal_keeps_its_budget_where_a_strong_one_pays_for_buckets():
+    rng, sizes = np.random.default_rng(0), np.arange(1.0, 301) ** -0.7
+    codes = rng.choice(300, 15_000, p=sizes / sizes.sum())
+    rows = pd.DataFrame(rng.normal(size=(len(codes), 10)), columns=list("abcdefghij"))
+    rows["shop"], draws = SHOPS.shop[codes].to_numpy(), rng.random(len(codes))
+
+    def has_buckets(slope):
+        model = hf.AdditiveClassifier(random_state=0).fit(rows, draws < expit(slope * rows.a - 1))
+        return "effects of unnamed levels" in {line.purpose for line in model.receipt_.releases}
+
+    assert has_buckets(1.5)
+    assert not has_buckets(0.4)
+
+
 def test_buckets_replay_on_a_row_with_a_new_level_and_a_huge_target():
     codes = np.arange(12_000) % 400
     rows = pd.DataFrame({"shop": SHOPS.shop[codes], "y": EFFECTS[codes]})

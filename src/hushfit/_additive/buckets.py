@@ -63,22 +63,31 @@ def unnamed_rows(names: tuple[str, ...], learned: Learned) -> dict[Buckets, floa
 
 
 def worth_fitting(
-    allocator: BudgetAllocator, layout: Layout, rows: dict[Buckets, float], forecast: Forecast
+    allocator: BudgetAllocator,
+    layout: Layout,
+    rows: dict[Buckets, float],
+    forecast: Forecast,
+    lines: Floats,
+    seen: float,
 ) -> Iterator[Counted]:
     """Those whose levels are large enough to gain more than the other terms lose by their budget.
     An identifier's are not.
+
+    `lines` are the variances of the plain features, and `seen` is their signal. Where that is weak,
+    the effects of unnamed levels are likely to be weak too.
     """
     shares, noise_std = noisy_shares(allocator, layout, list(rows), TUNING.bucket_counts, "buckets")
     total, at = allocator.rows, forecast.residuals
     noise = total * forecast.count_noise * TUNING.score_clip * at.length
     noise *= math.sqrt(len(rows) / TUNING.buckets_share)
-    signal = TUNING.curve_signal[0] * forecast.signal
+    signal = TUNING.curve_signal[0] * max(seen, TUNING.weakest * forecast.signal)
+    loss = forecast.privacy_loss(lines, seen)
     for (axis, unnamed), own in zip(rows.items(), shares, strict=True):
         found = Counted(axis, unnamed, own * total, noise_std * total)
         size = np.array(found.level_size)
         explained = found.shrinkage(size, signal, at, noise) * size * at.curvature
         gain = explained * signal * unnamed / total
-        if size > TUNING.least_level_size and gain > forecast.signal / forecast.snr**2:
+        if size > TUNING.least_level_size and gain > loss:
             yield found
 
 

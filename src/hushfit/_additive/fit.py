@@ -88,13 +88,21 @@ class AdditiveFit:
         pilot = None
         if self._forecast.snr > TUNING.scores_snr:
             pilot = pilot_weights(self._problem, self._curator)
-        crowded: list[buckets.Counted] = []
-        if unnamed := buckets.unnamed_rows(self._names, self._learned):
-            self._encode([(axis,) for axis in unnamed])
-            crowded += buckets.worth_fitting(self._allocator, self._layout, unnamed, self._forecast)
+        crowded = self._crowded_columns(pilot)
         with self._curator.filter.limited_to(1 - TUNING.buckets_share * bool(crowded)):
             found = self._with_curves(pilot)
         return self._with_buckets(found, crowded) if crowded else found
+
+    def _crowded_columns(self, pilot: Floats | None) -> list[buckets.Counted]:
+        if not (unnamed := buckets.unnamed_rows(self._names, self._learned)):
+            return []
+        self._encode([(axis,) for axis in unnamed])
+        lines, forecast = self._plain_shares(), self._forecast
+        seen = forecast.signal
+        if pilot is not None:
+            seen = min(seen, np.mean(pilot**2, axis=0) @ (lines * self._problem.design.penalised))
+        found = buckets.worth_fitting(self._allocator, self._layout, unnamed, forecast, lines, seen)
+        return list(found)
 
     def _with_curves(self, pilot: Floats | None) -> Solution:
         if (terms := self._chosen_curves(pilot)) is None:

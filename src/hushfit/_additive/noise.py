@@ -9,6 +9,7 @@ from hushfit._additive.tuning import TUNING
 from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.queries import ClippedGradient, Preconditioner
 from hushfit._optim.problem import Problem
+from hushfit._utils.arrays import Floats
 
 
 class Residuals(NamedTuple):
@@ -69,6 +70,13 @@ class Forecast:
     def _gradient_noise(self, features: Any) -> Any:
         entries = features * self._margins if self._allocator.is_pure else 1
         return self.count_noise * self.residuals.length * np.sqrt(features * entries)
+
+    def privacy_loss(self, variances: Floats, signal: float) -> float:
+        """The part of a `signal` that noise takes from features of these variances. A rare level
+        has as much noise as a number, and so loses more, but no more than it has.
+        """
+        errors = (self._gradient_noise(self.width) / self.residuals.curvature) ** 2 / variances
+        return float(np.minimum(errors, signal * variances / variances.sum()).sum())
 
     def error(self, added: Any) -> Any:
         """The variance of a weight in the last fit, with so many features added to the lines."""

@@ -251,6 +251,7 @@ def add_cell_products(stored: Stored, factors: Array, total: Integers) -> None:
     places, cells = np.empty(len(total), np.uint32), np.empty(len(total), np.int64)
     flat, one, two = total.reshape(-1), np.uint64(1), np.uint64(2)
     for row in range(dense.shape[0]):
+        # As in `gram_norms`. A call for each row would add a quarter to the time.
         count = np.uint64(dense.shape[1])
         for column in range(count):
             places[column], cells[column] = column, dense[row, column]
