@@ -35,13 +35,13 @@ class InferenceTuning:
     # Tuned: a constant Hessian is whitened as if it were this part of an earlier one, at least.
     least_seen: float = 0.5
     # Tuned: scores are clipped at this multiple of the root of their summed squares in one
-    # direction, so only a unit with a ninth of a direction's variance is touched. The clip then
+    # direction, so only a unit with an eleventh of a direction's variance is touched. The clip then
     # moves so that the noise, in sampling errors, is between `cheap_noise` and about `dear_noise`.
     # It is at most `tail` times the largest size that a histogram shows. Where a few huge targets
     # are expected, `tail_noise` replaces `cheap_noise`.
-    clip: float = 0.33
+    clip: float = 0.3
     cheap_noise: float = 0.9
-    tail_noise: float = 2.2
+    tail_noise: float = 2.8
     dear_noise: float = 2.6
     tail: float = 7.0
     # Tuned: a root mean square of over this many mean sizes is taken to come from a few far units.
