@@ -80,8 +80,11 @@ def worth_fitting(
     total, at = allocator.rows, forecast.residuals
     noise = total * forecast.count_noise * TUNING.score_clip * at.length
     noise *= math.sqrt(len(rows) / TUNING.buckets_share)
-    signal = TUNING.curve_signal[0] * max(seen, TUNING.weakest * forecast.signal)
-    loss = forecast.privacy_loss(lines, seen)
+    signal, loss = TUNING.curve_signal[0] * forecast.signal, forecast.signal / forecast.snr**2
+    seen = max(seen, TUNING.weakest * forecast.signal)
+    # Unnamed levels may be all that matters, so they are doubted only where the others would pay.
+    if (noticed := forecast.privacy_loss(lines, seen)) > TUNING.borne_loss * seen:
+        signal, loss = TUNING.curve_signal[0] * seen, noticed
     for (axis, unnamed), own in zip(rows.items(), shares, strict=True):
         found = Counted(axis, unnamed, own * total, noise_std * total)
         size = np.array(found.level_size)

@@ -100,6 +100,8 @@ class AdditiveTuning:
     bucket_rows: float = 4.0
     buckets_range: tuple[int, int] = (64, 16_384)
     least_level_size: float = 4.0
+    # Policy: the part of the linear signal that buckets may cost on the chance of a gain.
+    borne_loss: float = 0.015
 
     # Tuned for speed. The first is in signals of the linear terms: what a fit may give up. A pair
     # takes a further step if it needs the `revisited` part of what the neediest does.
