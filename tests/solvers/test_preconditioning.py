@@ -66,6 +66,16 @@ def test_the_scale_of_a_multinomial_model_is_refitted(name, strength):
     assert kept(model, X, y) > 0.8
 
 
+def test_objective_noise_does_not_pile_up_on_columns_of_mostly_zeros():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 6))
+    X[:, 3:] = rng.lognormal(0, 1.5, (len(X), 3)) * (rng.random((len(X), 3)) < 0.01)
+    y = 0.4 * X[:, 0] + rng.normal(size=len(X))
+    model = hf.LinearRegression(solver="objective_perturbation", neighbors="replace")
+    scores = [model.set_params(random_state=seed).fit(X, y).score(X, y) for seed in range(6)]
+    assert min(scores) > 0.8 * Ridge().fit(X, y).score(X, y)
+
+
 def test_laplace_noise_does_not_refit_a_multinomial_model():
     model = hf.LogisticRegression(solver="objective_perturbation", classes=range(5), **CALL)
     X, y = five_classes(0.3)

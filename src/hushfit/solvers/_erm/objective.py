@@ -24,6 +24,7 @@ _FOLDED = 0.94  # about what the folded privacy loss leaves of a Gaussian mu
 _RENYI_ROOM = 1.5  # noise grows as the root of a divergence, so the Jacobian may take more of it
 _MOST_JACOBIAN = 20.0  # a smaller ridge would gain nothing
 _FARTHEST_PUSH = 3.0  # in likely distances to the optimum
+_SHORTER_PUSH = 1 / 30  # whitening stretches a column of mostly zeros, whose few rows hold little
 _KINKS = "with a kink, the output falls on a point set by one row with positive probability"
 
 
@@ -137,7 +138,8 @@ class _Budget:
         loss, jacobian = self.loss, min(self.epsilon / 2, _MOST_JACOBIAN)
         paid = loss.smoothness / math.expm1(jacobian) if self.rank_one else loss.trace / jacobian
         # Where the rows say nothing, only the ridge holds a weight against the linear term.
-        return max(paid, self.deviation / (_FARTHEST_PUSH * guess.reach), guess.least_ridge)
+        push = _FARTHEST_PUSH * guess.problem.shortening(_SHORTER_PUSH) * guess.reach
+        return max(paid, self.deviation / push, guess.least_ridge)
 
     def ridge(self, guess: SizeEstimate) -> float:
         loss, rows, deviation = self.loss, guess.problem.rows, self.deviation
