@@ -42,10 +42,9 @@ def assert_says(model, pattern):
         np.where(CHANCE < 0.2, np.exp(7 + NOISE), 0),
         np.where(CHANCE < 0.6, np.nan, NOISE),
         np.where(CHANCE < 0.4, "", NOISE.round(2).astype(str)),
-        np.where(CHANCE < 0.95, np.nan, NOISE),
         np.where(CHANCE < 0.2, "refused", NOISE.round(2).astype(str)),
     ],
-    ids=["normal", "skewed", "boolean", "zeros", "empty", "blank", "mostly empty", "spelled out"],
+    ids=["normal", "skewed", "boolean", "zeros", "empty", "blank", "spelled out"],
 )
 def test_a_clean_table_is_quiet(column):
     assert [fit(column, random_state=seed).warnings_ for seed in range(3)] == [()] * 3
@@ -58,18 +57,24 @@ def test_a_clean_table_is_quiet(column):
         ([f"person {k}" for k in range(ROWS)], "no coefficient for column 'odd', where no level"),
         (TOWNS, "most cells of column 'odd' are unused"),
         (np.where(CHANCE < 0.04, -999, NOISE), r"about [3-5]% of column 'odd' lies far below"),
+        (np.where(CHANCE < 0.95, np.nan, NOISE), r"about 9\d% of column 'odd' is empty"),
         (0.0, "no coefficient for column 'odd', where no two values"),
-        (np.full(ROWS, np.nan), "no coefficient for column 'odd'"),
         (np.where(CHANCE < 0.2, "<5", NOISE.round(2).astype(str)), "'odd' is empty or unreadable"),
         (
             np.select([CHANCE < 0.2, CHANCE < 0.35], ["", "under 5"], NOISE.round(2).astype(str)),
             r"about 1\d% of column 'odd' is unreadable",
         ),
     ],
-    ids=["constant", "id", "rare levels", "code", "zeros", "empty", "limit", "words and blanks"],
+    ids=["constant", "id", "rare levels", "code", "sparse", "zeros", "limit", "words"],
 )
 def test_a_learned_column(column, pattern):
     assert_says(fit(column), pattern)
+
+
+def test_an_empty_column_is_named_with_the_cause():
+    cause, effect = fit(np.full(ROWS, np.nan)).warnings_
+    assert "100% of column 'odd' is empty" in cause
+    assert "no coefficient for column 'odd'" in effect
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,7 @@ def warn_of_empty_cells(
     """Of the cells with no number, of which `blanks` are blank or spell out that they are missing.
 
     With a coefficient of their own those are used in full, and the schema's listing says so.
+    A column with hardly any number is still named.
     """
     count, error, many = empty.value, empty.std_error, TUNING.many * allocator.rows
     if index == allocator.header.width:
@@ -69,7 +70,7 @@ def warn_of_empty_cells(
     if count <= max(TUNING.sure * error, many):
         return
     what = "is empty or unreadable; those cells are read as the column's mean"
-    if column.missing:
+    if column.missing and count < TUNING.nearly_all * allocator.rows:
         if allocator.header.kinds[index] not in TEXT_KINDS:
             return
         what = "is empty or unreadable; those cells count as missing"

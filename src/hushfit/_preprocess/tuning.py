@@ -104,6 +104,8 @@ class PreprocessTuning:
     relative_gap: float = 1.5
     # Policy: the share of a feature's cells, or of records, that may be unread with no warning.
     many: float = 0.05
+    # Policy: the share of a feature's cells that may be blank, with a coefficient and no warning.
+    nearly_all: float = 0.85
     # Policy: a column of zeros is constant if a count shows under this share of other values.
     rarest_indicator: float = 0.005
     # Tuned with benchmarks/silent_failures.py: the rows that must hold a class, or in effect the

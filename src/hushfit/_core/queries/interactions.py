@@ -17,7 +17,7 @@ from hushfit._core.queries.gradients import ClippedGradient, Point
 from hushfit._core.queries.preconditioner import Preconditioner
 from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._utils.arrays import Floats, Integers
-from hushfit.losses._codes import LOGISTIC
+from hushfit.losses._facts import Derivative
 
 _LONGEST_IMAGE = 2**12
 
@@ -93,7 +93,8 @@ class TermSums(ClippedGradient):
 
     def partial(self, part: EncodedBatch) -> Integers:
         margins = self.point.margins(part, Preconditioner.identity(self.steps))
-        response = WorkingWeights(self.point, 0.1, even_handed=self.point.loss._code == LOGISTIC)
+        is_sigmoid = self.point.loss._facts.derivative is Derivative.SIGMOID
+        response = WorkingWeights(self.point, 0.1, even_handed=is_sigmoid)
         curvatures = response.at(margins.copy(), part, np.ones(part.rows))
         both = np.hstack([self.point.slopes_at(margins, part), self.curvature_scale * curvatures])
         starts, slots, values = kernels.entries_between(
