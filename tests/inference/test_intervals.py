@@ -37,7 +37,7 @@ def test_intervals_cover_in_500_simulations(model, epsilon):
     coverage, width = BENCHMARK["simulate"](model, "skewed errors", epsilon, 500)
     assert coverage.mean() >= 0.93
     # The allowance for a hidden tail widens the lognormal column's interval, and the intercept's.
-    assert epsilon < 4 or (width <= [2.5, 1.8, 1.8, 4.5, 1.8, 1.8]).all(), width
+    assert epsilon < 4 or (width <= [2.5, 1.8, 1.8, 3.6, 1.8, 1.8]).all(), width
 
 
 @pytest.mark.parametrize("model", MODELS)
