@@ -37,16 +37,21 @@ def subroutine(function: _Function) -> _Function:
     return _register(function, fastmath=False)
 
 
+def inlined_subroutine(function: _Function) -> _Function:
+    """Like `subroutine`, where a call would cost as much as the work."""
+    return _register(function, fastmath=False, forceinline=True)
+
+
 def reordering_subroutine(function: _Function) -> _Function:
     """Like `reordering_kernel`, for a function that only kernels call."""
     return _register(function, fastmath=_REORDERING)
 
 
-def _register(function: _Function, fastmath: bool | set[str]) -> _Function:
+def _register(function: _Function, **options: object) -> _Function:
     from numba.extending import register_jitable
 
     register: Any = register_jitable
-    return cast("_Function", register(error_model="numpy", fastmath=fastmath)(function))
+    return cast("_Function", register(error_model="numpy", **options)(function))
 
 
 def _compile(function: _Function, fastmath: bool | set[str]) -> _Function:

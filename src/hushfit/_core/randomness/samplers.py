@@ -14,7 +14,7 @@ on the *same* bytes followed by more: fresh bytes would bias the draws towards s
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit._utils.arrays import Flags, Integers, kernel, subroutine
+from hushfit._utils.arrays import Flags, Integers, inlined_subroutine, kernel
 
 Bytes = NDArray[np.uint8]
 
@@ -25,7 +25,7 @@ RATE_STEPS = 2**32
 GAUSSIAN, LAPLACE, UNIFORM, PERMUTATION = range(4)
 
 
-@subroutine
+@inlined_subroutine
 def _bernoulli(pool: Bytes, at: int, numerator: int, denominator: int) -> tuple[bool, int]:
     """Whether a uniform real, revealed a byte at a time, is below numerator / denominator."""
     if numerator >= denominator:
@@ -38,7 +38,7 @@ def _bernoulli(pool: Bytes, at: int, numerator: int, denominator: int) -> tuple[
     return False, pool.size + 1
 
 
-@subroutine
+@inlined_subroutine
 def _bernoulli_exp(pool: Bytes, at: int, numerator: int, denominator: int) -> tuple[bool, int]:
     """True with probability exp(-x), for x = numerator / denominator in [0, 1].
 
@@ -54,7 +54,7 @@ def _bernoulli_exp(pool: Bytes, at: int, numerator: int, denominator: int) -> tu
     return trial % 2 == 1, at
 
 
-@subroutine
+@inlined_subroutine
 def _bernoulli_bell(pool: Bytes, at: int, numerator: int, denominator: int) -> tuple[bool, int]:
     """True with probability exp(-x**2 / 2). Three factors a trial avoid squaring anything."""
     trial = 0
@@ -69,7 +69,7 @@ def _bernoulli_bell(pool: Bytes, at: int, numerator: int, denominator: int) -> t
     return trial % 2 == 1, at
 
 
-@subroutine
+@inlined_subroutine
 def _streak(pool: Bytes, at: int, numerator: int, denominator: int, most: int) -> tuple[int, int]:
     """Count successes of Bernoulli(exp(-numerator / denominator)) in a row, up to `most`."""
     count = 0
@@ -81,7 +81,7 @@ def _streak(pool: Bytes, at: int, numerator: int, denominator: int, most: int) -
     return count, at
 
 
-@subroutine
+@inlined_subroutine
 def _below(pool: Bytes, at: int, high: int) -> tuple[int, int]:
     """Uniform on 0 .. high - 1, by rejection from the next power of two."""
     mask = high - 1
@@ -98,7 +98,7 @@ def _below(pool: Bytes, at: int, high: int) -> tuple[int, int]:
             return value, at
 
 
-@subroutine
+@inlined_subroutine
 def _gaussian_magnitude(pool: Bytes, at: int, scale: int) -> tuple[bool, int, int, int]:
     """One attempt at k * scale + r, with x = r / scale and exp(-(k + x)**2 / 2) written as
 
@@ -117,7 +117,7 @@ def _gaussian_magnitude(pool: Bytes, at: int, scale: int) -> tuple[bool, int, in
     return accepted, whole, rest, at
 
 
-@subroutine
+@inlined_subroutine
 def _laplace_magnitude(pool: Bytes, at: int, scale: int) -> tuple[bool, int, int, int]:
     """One attempt at k * scale + r, with weight exp(-1)**k * exp(-r / scale)."""
     rest, at = _below(pool, at, scale)
