@@ -157,6 +157,20 @@ def test_counting_in_bins(pooled):
     np.testing.assert_array_equal(found, expected)
 
 
+def test_any_number_of_cuts_keeps_each_number_in_its_own_histogram():
+    numbers = np.random.default_rng(0).integers(-2, 220, (600, 2)).astype(float)
+    votes = np.arange(len(numbers))
+    for size in range(210):
+        ordered = np.arange(size, dtype=float)
+        disordered = np.where(ordered % 7 == 3, np.nan, ordered * 37 % 210)
+        slots = np.concatenate([[np.nan, -np.inf, *own] for own in (disordered, ordered)])
+        found, expected = np.zeros(len(slots), np.int64), np.zeros(size + 2, np.int64)
+        histograms._count_in_bins(numbers, slots, np.arange(3) * (size + 2), votes, found)
+        np.add.at(expected, 1 + np.searchsorted(ordered, numbers[:, 1]), votes)
+        np.testing.assert_array_equal(found[size + 2 :], expected)
+        assert found[: size + 2].sum() == votes.sum()
+
+
 @pytest.mark.parametrize("pooled", [False, True])
 def test_counting_on_a_grid(pooled):
     lower, upper = np.array([[-1, 0, -100], [50, 100, 0]], float)

@@ -25,7 +25,8 @@ ONE_BIN = 2
 FIRST_POWER_BIN = 3
 LOWEST_POWER = -498
 POWERS = 996  # bin b of one sign holds sizes in (4**p, 4**(p + 1)], with p = LOWEST_POWER + b
-_TILE = 128  # rows whose numbers stay in a near cache while each column is read
+_TILE = 256  # rows whose numbers stay in a near cache while each column is read
+_MOST_RUNS = 12
 _BITS_OF_ONE = 0x3FF0_0000_0000_0000
 
 
@@ -77,23 +78,32 @@ def _count_in_bins(
 ) -> None:
     """Histogram h has the slots from `starts[h]`. Slot k holds the numbers over `cuts[k]`.
 
-    The binary searches of a tile advance together, so that none waits for its last step.
+    Comparisons with a few cuts, which vectorise, place each number in a run of slots. The binary
+    searches within the runs advance together, so that none waits for its last step. Whatever the
+    comparisons say, a run lies within its histogram, and a search within its run.
     """
-    column, slots = np.empty(_TILE), np.empty(_TILE, np.int32)
+    column, slots = np.empty(_TILE), np.empty(_TILE, np.uint64)
     for top in range(0, numbers.shape[0], _TILE):
         tile, added = numbers[top : top + _TILE], increments[top:]
         for j in range(numbers.shape[1]):
             place = j if len(starts) > 2 else 0
-            first, left = starts[place], starts[place + 1] - starts[place] - 1
+            first, end, run = starts[place], starts[place + 1], 1
+            while run * _MOST_RUNS < end - first - 1:
+                run *= 2
             for k in range(len(tile)):
                 column[k], slots[k] = tile[k, j], first + 1
-            while left > 1:
-                half = left >> 1
+            for start in range(first + 1 + run, end, run):
+                slot = np.uint64(min(start, end - run))
+                cut = cuts[slot]
                 for k in range(len(tile)):
-                    slots[k] += half * (column[k] > cuts[np.uint32(slots[k] + half)])
-                left -= half
+                    slots[k] = slot if column[k] > cut else slots[k]
+            while run > 1:
+                run >>= 1
+                ahead = cuts[run:]
+                for k in range(len(tile)):
+                    slots[k] += np.uint64(run * (column[k] > ahead[slots[k]]))
             for k in range(len(tile)):
-                counts[np.uint32(slots[k] if math.isfinite(column[k]) else first)] += added[k]
+                counts[slots[k] if math.isfinite(column[k]) else np.uint64(first)] += added[k]
 
 
 @dataclasses.dataclass(frozen=True)
