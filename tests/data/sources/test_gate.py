@@ -17,6 +17,7 @@ from typed_columns import COLUMNS, OBJECTS, table_of
 from hushfit._core.queries.contributions import bounded
 from hushfit._data.sources import column_names
 from hushfit._data.sources.memory import matching_table, training_table
+from hushfit._data.sources.series import pandas_series
 from hushfit._data.table.identifiers import identities
 from hushfit._data.table.missing_codes import without_codes
 from hushfit._schema.columns import Date
@@ -231,3 +232,13 @@ def test_the_refusal_of_a_nested_type_lists_no_level():
     column = pl.Series("x", [["secret"]], pl.List(pl.Enum(["secret"])))
     with pytest.raises(InputError, match="has type List;"):
         training_table(column.to_frame())
+
+
+def test_pieces_of_a_categorical_show_only_their_own_levels():
+    cells = ["b", "a", "a", "b", "c", None, "a", "b", "a", "b", "c", "d"]
+    series = pandas_series("x", pd.Series(pd.Categorical(cells, list("dcba"))))
+    spans = [slice(0, 2), slice(2, 4), slice(4, 6), slice(6, 8), slice(8, 12), slice(0, 0)]
+    for at, piece in [(at, series.piece(at)) for at in spans]:
+        codes, forms = piece.distinct()
+        assert piece.values(codes) == cells[at]
+        assert len(forms) == len(set(cells[at]))

@@ -8,6 +8,7 @@ from hushfit._data.columns.raw import (
     ObjectColumn,
     RawColumn,
     TextColumn,
+    in_use,
 )
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "arrow_kind",
     "from_arrow",
     "from_numpy",
+    "in_use",
     "numpy_kind",
     "plain_label",
     "unsupported",

@@ -86,6 +86,15 @@ def _encoded(cells: pa.Array) -> tuple[Array, pa.Array]:
     return encoded.indices.fill_null(len(encoded.dictionary)).to_numpy(), encoded.dictionary
 
 
+def in_use(indices: Array) -> tuple[Integers, Array]:
+    """Of small indices, the distinct ones in order, and the place of each cell among those."""
+    indices = indices.astype(np.intp, copy=False)
+    is_used = np.zeros(indices.max(initial=0) + 1, bool)
+    is_used[indices] = True  # far quicker than sorting or hashing
+    used = np.flatnonzero(is_used)
+    return used, (is_used.cumsum() - 1).astype(np.min_scalar_type(len(used))).take(indices)
+
+
 class NumberColumn:
     """Numbers, booleans or day counts in a NumPy array, with a mask where cells are empty."""
 
@@ -112,13 +121,16 @@ class NumberColumn:
         cells = self.cells
         if cells.dtype.kind == "f":
             cells = cells.astype(np.float64, copy=False)
+        elif self._empty is None and len(cells) and cells.min() >= 0 and cells.max() < len(cells):
+            used, codes = in_use(cells)
+            return codes, used.astype(cells.dtype)
         codes, values = _encoded(pa.array(cells, mask=self.empty))
         return codes, values.to_numpy(zero_copy_only=False)
 
     def distinct(self) -> tuple[Array, Array]:
         codes, values = self._distinct
-        forms = np.where(np.isfinite(values), CellType.NUMBER, CellType.UNREADABLE)
-        return codes, np.append(forms, CellType.MISSING)
+        forms = np.where(np.isfinite(values), int(CellType.NUMBER), int(CellType.UNREADABLE))
+        return codes.astype(np.intp), np.append(forms, CellType.MISSING)
 
     def _as_meant(self, values: Array) -> Array:
         if self.cells.dtype in (np.float16, np.float32):
@@ -296,9 +308,16 @@ class ObjectColumn(TextColumn):
         self._parse(np.array(codes, dtype=np.int32)[picks], words)
         self._numeric = {k: v for k, v in enumerate(values) if isinstance(v, int | float)}
         self.raw = pa.array([v if type(v) is bytes else None for v in values], pa.large_binary())
-        self._add_times([value if type(value) is Timed else None for value in values])
+        if any(times := [value if type(value) is Timed else None for value in values]):
+            self._add_times(times)
         truths = {k: float(v) for k, v in enumerate(values) if type(v) is bool}
         self._numbers = _overwritten(self._numbers, truths, len(values))
+
+    def repeated(self, picks: Array) -> Self:
+        """The cells at these positions, which must include every position."""
+        column = copy.copy(self)
+        column._codes = self._codes.take(picks)
+        return column
 
     def _add_times(self, times: list[Timed | None]) -> None:
         texts = pa.array([time and time.text for time in times], pa.large_string())

@@ -136,7 +136,7 @@ def _narrowed(words: pa.Array) -> pa.Array:
 
 def _judge(shapes: pa.Array) -> tuple[Array, Array, list[NumberShape], list[DateShape]]:
     """Each shape's form, and its place in the list of number shapes or of date shapes."""
-    forms = np.full(len(shapes), CellType.WORD, np.uint8)
+    forms = np.full(len(shapes), int(CellType.WORD), np.uint8)
     places = np.zeros(len(shapes), np.intp)
     lengths = np.diff(unpack(shapes)[1])
     if lengths.max(initial=0) > MAX_CELL_LENGTH:

@@ -57,6 +57,8 @@ class DateShape(NamedTuple):
 
 
 def date_shape(shape: str) -> DateShape | None:
+    if "1" not in shape:
+        return None
     for pattern, either_order in _DATES:
         if match := pattern.fullmatch(shape):
             found = match.groupdict("")

@@ -6,7 +6,9 @@ infers a type from the values is used: one row could change what it infers, or m
 
 import contextlib
 import dataclasses
+import functools
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -21,6 +23,7 @@ from hushfit._data.columns import (
     arrow_kind,
     from_arrow,
     from_numpy,
+    in_use,
     numpy_kind,
     unsupported,
 )
@@ -109,7 +112,7 @@ def _is_text(cells: Any) -> bool:
 def _extension_reader(name: str | None, cells: Any) -> tuple[Kind, Callable[[Any], RawColumn]]:
     dtype = cells.dtype
     if is_a(dtype, "pandas", "CategoricalDtype"):
-        return "category", lambda some: ObjectColumn(*_levels_in_use(some.categories, some.codes))
+        return "category", _category_reader(cells.categories)
     if is_a(dtype, "pandas", "SparseDtype"):
         return numpy_kind(name, dtype.subtype), _sparse
     if is_a(dtype, "pandas", "DatetimeTZDtype"):
@@ -136,14 +139,39 @@ def _sparse(cells: Any) -> RawColumn:
     return from_numpy(values)
 
 
+def _category_reader(levels: Any) -> Callable[[Any], RawColumn]:
+    """Pieces that use the same levels share one reading of them. No other level is read."""
+    lock = threading.Lock()
+
+    @functools.lru_cache(maxsize=1)
+    def levels_at(used: bytes) -> ObjectColumn:
+        return ObjectColumn(_levels_at(levels, np.frombuffer(used, np.intp)))
+
+    def read(some: Any) -> RawColumn:
+        used, picks = _codes_in_use(some.codes)
+        with lock:  # or threads that start together would each read them
+            column = levels_at(used.tobytes())
+        return column.repeated(picks)
+
+    return read
+
+
+def _codes_in_use(codes: Array) -> tuple[Array, Array]:
+    used, picks = in_use(np.add(codes, 1, dtype=np.intp))
+    return used - 1, picks
+
+
+def _levels_at(levels: Any, codes: Array) -> Array:
+    """As objects. The code -1 marks an empty cell."""
+    cells, filled = np.full(len(codes), None), codes >= 0
+    cells[filled] = _boxed(levels if filled.sum() == len(levels) else levels.take(codes[filled]))
+    return cells
+
+
 def _levels_in_use(levels: Any, codes: Array) -> tuple[Array, Array]:
-    """Objects, and each cell's index into them. The code -1 marks an empty cell."""
-    shifted = codes.astype(np.intp) + 1
-    is_used = np.bincount(shifted) > 0  # far quicker than the sort in `np.unique`
-    used, picks = np.flatnonzero(is_used) - 1, (np.cumsum(is_used) - 1)[shifted]
-    cells = np.full(len(used), None)
-    cells[used >= 0] = _boxed(levels.take(used[used >= 0]))
-    return cells, picks
+    """Objects, and each cell's index into them."""
+    used, picks = _codes_in_use(codes)
+    return _levels_at(levels, used), picks
 
 
 def _boxed(cells: Any) -> Array:

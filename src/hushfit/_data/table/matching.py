@@ -76,8 +76,12 @@ class Matcher:
         return self._index(str)
 
     @functools.cached_property
-    def _inexact(self) -> tuple[dict[Label, int], dict[Label, int]]:
-        return self._index(_folded_key), self._index(self._value_key)
+    def _folded(self) -> dict[Label, int]:
+        return self._index(_folded_key)
+
+    @functools.cached_property
+    def _loose(self) -> dict[Label, int]:
+        return self._index(self._value_key)
 
     def _index(self, key: Callable[[Label], Label]) -> dict[Label, int]:
         return {key(level): k for k, level in reversed(list(enumerate(self._levels)))}
@@ -89,18 +93,20 @@ class Matcher:
             return position
         if form == CellType.MISSING:
             return EMPTY
-        folded, loose = self._inexact
-        position = folded.get(_folded_key(value))
-        return loose.get(self._value_key(value), OTHER) if position is None else position
+        if (position := self._folded.get(_folded_key(value))) is not None:
+            return position
+        if form == CellType.WORD and isinstance(_loose_key(value, truths=True), str):
+            return OTHER  # its loose key is the folded one
+        return self._loose.get(self._value_key(value), OTHER)
 
     def distinct_positions(self, column: RawColumn) -> Array:
         """For each distinct value of the column, the index of its level, or OTHER or EMPTY."""
         forms = column.distinct()[1]
         positions = np.full(len(forms), OTHER, dtype=np.int32)
         if not self._levels:  # such as an identifier, whose values are too many to look at
-            positions[forms == CellType.MISSING] = EMPTY
+            positions[forms == int(CellType.MISSING)] = EMPTY
             return positions
-        readable = np.flatnonzero(forms != CellType.UNREADABLE)
+        readable = np.flatnonzero(forms != int(CellType.UNREADABLE))
         values = column.values(readable)
         # Most text is spelled like its level, and needs no closer look.
         exact: dict[Any, int] = self._exact
@@ -121,5 +127,5 @@ class Matcher:
         return hashes
 
     def positions(self, column: RawColumn) -> Array:
-        positions: Array = self.distinct_positions(column)[column.distinct()[0]]
+        positions: Array = self.distinct_positions(column).take(column.distinct()[0])
         return positions
