@@ -37,9 +37,10 @@ def bins_of(edges: Floats | Sequence[float], values: Array) -> Array:
     return np.searchsorted(np.sort(edges), values)
 
 
-def _count(codes: Array, amounts: Array, size: int) -> Integers:
-    # Exact: the contributions of one batch add up to far less than 2**53.
-    return np.bincount(codes, weights=amounts, minlength=size).astype(np.int64)
+def _count(codes: Array, amounts: Integers, size: int) -> Integers:
+    counts = np.zeros(size, np.int64)
+    np.add.at(counts, codes, amounts)
+    return counts
 
 
 class RowCount(Query):
@@ -71,9 +72,10 @@ class ClassCounts(Query):
         return len(self.classes) + 1
 
     def partial(self, part: RawBatch) -> Integers:
-        positions = Matcher(self.classes).positions(part.column(self.column))
-        bins = np.where(positions < 0, len(self.classes), positions)
-        return _count(bins, fixed_point(part.weights), self.size)
+        column = part.column(self.column)
+        positions = Matcher(self.classes).distinct_positions(column)
+        counts = _count(column.distinct()[0], fixed_point(part.weights), len(positions))
+        return _count(np.where(positions < 0, len(self.classes), positions), counts, self.size)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -185,7 +187,7 @@ class TypeCounts(OpenQuery):
         return len(self.columns) * int(CellType.WORD)
 
     def contributions(self, part: RawBatch) -> tuple[Integers, list[Integers]]:
-        amounts = fixed_point(part.weights).astype(np.float64)
+        amounts = fixed_point(part.weights)
         bins, contributions = np.zeros((len(self.columns), CellType.WORD), np.int64), []
         for place, index in enumerate(self.columns):
             codes, forms = part.column(index).distinct()
@@ -234,14 +236,17 @@ class NewLevels(OpenQuery):
         ):
             codes, forms = column.distinct()
             positions = known.distinct_positions(column)
-            is_new.append((positions == OTHER) & (forms != CellType.UNREADABLE))
+            is_new.append((positions == OTHER) & (forms != int(CellType.UNREADABLE)))
             is_empty.append((positions == EMPTY) & (not settled))
-            counted += (is_new[-1] | is_empty[-1])[codes]
-        fractions = np.sqrt(self.crowd / np.maximum(counted, self.crowd))
-        amounts = fixed_point(part.weights * fractions).astype(np.float64)
+            is_counted = is_new[-1] | is_empty[-1]
+            if is_counted.any():
+                counted += 1 if is_counted.all() else is_counted.take(codes)
+        rows = slice(None) if counted.all() else np.flatnonzero(counted > 0)
+        fractions = np.sqrt(self.crowd / np.maximum(np.arange(len(columns) + 1), self.crowd))
+        amounts = fixed_point(part.weights[rows] * fractions.take(counted[rows]))
         bins, contributions = np.zeros(len(columns), np.int64), []
         for place, column in enumerate(columns):
-            counts = _count(column.distinct()[0], amounts, len(is_new[place]))
+            counts = _count(column.distinct()[0][rows], amounts, len(is_new[place]))
             bins[place] = counts[is_empty[place]].sum()
             contributions.append(counts * is_new[place])
         return bins, contributions
