@@ -18,6 +18,7 @@ _FINEST = 1e-12  # of a number's size; float64 resolves little more
 _SMALLEST = 1e-300
 _NARROW = 0.005  # of a number's size
 _POINTS = 8  # that stand for the rows of a bin
+_STEPS = (np.arange(_POINTS) + 0.5) / _POINTS
 _MOST_PIECES = 256
 
 
@@ -43,7 +44,7 @@ def _root_mean_square(values: Floats, shares: Floats) -> float:
 
 def _moments(points: Floats, counts: Floats) -> tuple[float, float]:
     """The mean and standard deviation of rows of points, each row with its count."""
-    shares = np.repeat(counts / counts.sum() / _POINTS, _POINTS)
+    shares = (counts / counts.sum() / _POINTS).repeat(_POINTS)
     # Taken round the commonest point, so that one value gets no spread from rounding.
     origin = points.flat[shares.argmax()]
     offsets = points.ravel() - origin
@@ -57,7 +58,7 @@ def _with_total(counts: Floats, total: float, noise_std: float) -> Floats:
     They are lowered by a standard error at least, or empty bins would keep half of their noise.
     """
     descending = np.sort(counts)[::-1]
-    to_the_total = ((np.cumsum(descending) - total) / np.arange(1, len(counts) + 1)).max()
+    to_the_total = ((descending.cumsum() - total) / np.arange(1, len(counts) + 1)).max()
     shift = max(to_the_total, min(noise_std, descending[0] - noise_std))
     kept = np.maximum(counts - shift, 0)
     return np.asarray(kept * (total / kept.sum()))
@@ -65,11 +66,14 @@ def _with_total(counts: Floats, total: float, noise_std: float) -> Floats:
 
 def _before_a_gap(near: Floats, far: Floats, bridges: Flags, start: int, spread: float) -> int:
     """How many bins from `start` come before a gap, given how far out each begins and ends."""
-    reached = np.maximum.accumulate(np.where(bridges, far, 0).clip(0))
+    if start == len(near):
+        return 0
+    reached = np.maximum.accumulate(np.where(bridges & (far > 0), far, 0.0))
     reached = reached[start - 1 : -1]
     # In a long tail the gaps grow with the distance.
     widest = np.maximum(TUNING.outlier_gap * spread, TUNING.relative_gap * reached)
-    return int(np.argmax(np.append(near[start:] - reached > widest, True)))
+    gaps = near[start:] - reached > widest
+    return [*gaps.tolist(), True].index(True)
 
 
 class Body(NamedTuple):
@@ -101,7 +105,8 @@ class Distribution:
     def of(cls, edges: Floats, counts: Floats, errors: Floats) -> Self:
         """Merges each run of empty bins, and drops the runs at the ends."""
         occupied = counts > 0
-        beside = np.flatnonzero(np.append(occupied, False) | np.append(False, occupied))
+        padded = np.concatenate([[False], occupied, [False]])
+        beside = (padded[:-1] | padded[1:]).nonzero()[0]
         bins = beside[:-1]
         return cls(edges[beside], counts[bins], np.where(occupied[bins], errors[bins], np.inf))
 
@@ -123,7 +128,7 @@ class Distribution:
     @functools.cached_property
     def widths(self) -> Floats:
         """Zero for a bin that is as good as one value."""
-        widths = np.diff(self.edges)
+        widths = self.edges[1:] - self.edges[:-1]
         is_wide = widths > np.maximum(_FINEST * np.abs(self.edges[1:]), _SMALLEST)
         return np.where(is_wide, widths, 0.0)
 
@@ -135,8 +140,8 @@ class Distribution:
         """
         upper = self.edges[1:]
         lower = np.where(self.widths > 0, self.edges[:-1], upper)
-        ranks = np.cumsum(self.counts)
-        middle = np.searchsorted(ranks, self.total / 2)
+        ranks = self.counts.cumsum()
+        middle = ranks.searchsorted(self.total / 2)
         step = 1 - (ranks[middle] - self.total / 2) / self.counts[middle]
         median = _between(lower[middle], upper[middle], step)
         is_light = self.counts < TUNING.heavy_bin * self.total
@@ -151,8 +156,7 @@ class Distribution:
         distances = np.maximum(np.where(above, lower - median, median - upper), least)
         lower = np.where(below, np.maximum(lower, upper - TUNING.tail_width * distances), lower)
         upper = np.where(above, np.minimum(upper, lower + TUNING.tail_width * distances), upper)
-        steps = (np.arange(_POINTS) + 0.5) / _POINTS
-        return _between(lower[:, np.newaxis], upper[:, np.newaxis], steps)
+        return _between(lower[:, np.newaxis], upper[:, np.newaxis], _STEPS)
 
     def moments(self, lower: float, upper: float) -> tuple[float, float]:
         """The mean and standard deviation of the numbers, once clamped."""
@@ -170,21 +174,22 @@ class Distribution:
         """
         first, last = ends = self._without_outliers()
         counts, points = self.counts[first : last + 1], self.points[first : last + 1]
-        shares = counts / counts.sum()
-        feigned = TUNING.evident * self.errors[ends] / counts.sum() * (self.widths[ends] > 0)
+        total = counts.sum()
+        shares = counts / total
+        feigned = (TUNING.evident * self.errors[k] / total * (self.widths[k] > 0) for k in ends)
         # What evidently lies beside a spike is all of its spread, so half of that is always kept.
-        most = min(TUNING.most_winsorised, self._beside_spike(first, last) / counts.sum() / 2 or 1)
-        below, above = np.clip(feigned, _FINEST, most)
-        ranks = np.cumsum(np.repeat(shares / _POINTS, _POINTS))
-        places = np.searchsorted(ranks, [below, 0.5, 1 - above])
+        most = min(TUNING.most_winsorised, self._beside_spike(first, last) / total / 2 or 1)
+        below, above = (min(max(share, _FINEST), most) for share in feigned)
+        ranks = (shares / _POINTS).repeat(_POINTS).cumsum()
+        places = ranks.searchsorted([below, 0.5, 1 - above])
         lower, _, upper = points.flat[places].tolist()
         low, middle, high = first + places // _POINTS
-        bins = np.clip(np.arange(first, last + 1), low, high)
+        bins = np.minimum(np.maximum(np.arange(first, last + 1), low), high)
         from_the_median = np.maximum(
             self.edges[bins] - self.edges[middle + 1], self.edges[middle] - self.edges[bins + 1]
         )
         least = _root_mean_square(np.maximum(from_the_median, 0), shares)
-        moments = _moments(np.clip(points, lower, upper), counts)
+        moments = _moments(points.clip(lower, upper), counts)
         return Body(first, last, lower, upper, *moments, least)
 
     @property
@@ -238,11 +243,10 @@ class Distribution:
         From the middle outward, a gap of many standard deviations ends the body, unless what lies
         beyond is evidently there, and is much of the column or most of what varies in it.
         """
-        occupied = np.flatnonzero(self.counts)
-        ranks = np.cumsum(self.counts[occupied]) / self.total
-        left, right = np.searchsorted(ranks, [1 / 3, 2 / 3]).tolist()
+        occupied = self.counts.nonzero()[0]
         points, counts = self.points[occupied], self.counts[occupied]
-        spans = np.column_stack([self.edges[occupied], self.edges[occupied + 1]])
+        left, right = (counts.cumsum() / self.total).searchsorted([1 / 3, 2 / 3]).tolist()
+        starts, ends = self.edges[occupied], self.edges[occupied + 1]
         # A bin that noise may have made up does not bridge a gap.
         bridges = counts > TUNING.evident * self.errors[occupied]
         bridges[left : right + 1] = True
@@ -250,9 +254,9 @@ class Distribution:
             inner = counts[left : right + 1]
             mean, spread = _moments(points[left : right + 1], inner)
             spread += _SMALLEST + _FINEST * abs(mean)
-            lower = mean - spans[::-1, 1], mean - points[::-1, 0], bridges[::-1]
+            lower = mean - ends[::-1], mean - points[::-1, 0], bridges[::-1]
             down = _before_a_gap(*lower, len(counts) - left, spread)
-            up = _before_a_gap(spans[:, 0] - mean, points[:, -1] - mean, bridges, right + 1, spread)
+            up = _before_a_gap(starts - mean, points[:, -1] - mean, bridges, right + 1, spread)
             if not down + up:
                 most = min(inner.sum() - inner.max(), TUNING.most_outliers * self.total)
                 down = self._is_no_outlier(occupied[:left], most)
@@ -329,13 +333,11 @@ class Split:
             places, edges = [first], [low]
         if end < high < upper and (last + 2 == len(known.edges) or high < known.edges[last + 2]):
             places, edges = [*places, last + 1], [*edges, high]
-        at = np.array(places, np.int64)
-        wider = Distribution(
-            np.sort(np.append(known.edges, edges)),
-            np.insert(known.counts, at, 0.0),
-            np.insert(known.errors, at, np.inf),
-        )
-        return cls(wider, np.insert(pieces, at, 1))
+        counts, errors, more = known.counts.tolist(), known.errors.tolist(), pieces.tolist()
+        for at in reversed(places):
+            counts[at:at], errors[at:at], more[at:at] = [0.0], [math.inf], [1]
+        wider = np.sort(np.append(known.edges, edges)), np.array(counts), np.array(errors)
+        return cls(Distribution(*wider), np.array(more, np.int64))
 
     def beyond(self, counts: Floats) -> float:
         """Of a release, the count outside all the bins that were known to hold rows."""
@@ -347,7 +349,7 @@ class Split:
 
     @functools.cached_property
     def edges(self) -> Floats:
-        bins = np.repeat(np.arange(len(self.pieces)), self.pieces)
+        bins = np.arange(len(self.pieces)).repeat(self.pieces)
         steps = (np.arange(len(bins)) - self._starts[bins]) / self.pieces[bins]
         edges = self.known.edges
         return np.append(_between(edges[bins], edges[bins + 1], steps), edges[-1])
@@ -365,9 +367,9 @@ class Split:
         totals = np.where(totals > needed * errors, totals, 0.0)
         if not totals.any() or 2 * self.beyond(totals) > totals.sum():
             return None
-        found = np.repeat(totals, pieces)
+        found = totals.repeat(pieces)
         for k in np.flatnonzero((pieces > 1) & (totals > 0)):
             own = slice(self._starts[k], self._starts[k] + pieces[k])
             found[own] = _with_total(counts[own], totals[k], noise_std)
-        errors = np.repeat(np.where(pieces > 1, noise_std, errors), pieces)
+        errors = np.where(pieces > 1, noise_std, errors).repeat(pieces)
         return Distribution.of(self.edges, found, errors)
