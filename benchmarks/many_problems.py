@@ -116,12 +116,12 @@ class Problem:
             return space.solve("squared", self.features, self.target)
         return space.solve("logistic", self.features, lambda p: p[self.target] == self.level)
 
-    def error_of_answer(self, answer, domain):
+    def error_of_answer(self, answer, space):
         weights, margins = dict(zip(answer.features, answer.weights, strict=True)), answer.intercept
         for name in self.features:
-            cells, levels = self.frame[name], domain[name]
+            cells, levels = self.frame[name], space.domain[name]
             if name in weights:
-                margins = margins + weights[name] * cells.clip(min(levels), max(levels))
+                margins = margins + weights[name] * cells.clip(*space.bounds[name])
             else:
                 own = {level: weights.get(f"{name}={level}", 0.0) for level in levels}
                 margins = margins + cells.map(own).astype(float).fillna(own.get("(other)", 0.0))
@@ -195,7 +195,7 @@ def workspace_errors(frame, domain, problems, judged, count, seed, **options):
             space = workspace.Workspace(frame, domain, problems=count, **seeded)
         answer = problem.solved_in(space)
         if problem in judged:
-            errors[problem] = problem.error_of_answer(answer, space.domain)
+            errors[problem] = problem.error_of_answer(answer, space)
     return [errors[problem] for problem in judged]
 
 

@@ -118,17 +118,71 @@ def test_a_pair_with_more_levels_than_the_model_has_components_is_fitted():
     assert model.raked(codes, fitted) == pytest.approx(shares, abs=3e-4)
 
 
-def test_a_feature_that_rounding_hides_is_named():
-    rng = np.random.default_rng(0)
-    gross, tare, other = rng.normal(size=(3, 20_000))
-    table = pd.DataFrame({"gross": gross, "net": gross - tare / 20, "tare": tare, "other": other})
-    space = opened(table, dict.fromkeys(table), epsilon=3)
-    with pytest.warns(RuntimeWarning, match="determine 'gross' almost to within its rounding"):
+def weighed():
+    gross, tare, other = np.random.default_rng(0).normal(size=(3, 20_000))
+    net, tare = gross - tare / 20, tare + other
+    return pd.DataFrame({"gross": gross, "net": net, "tare": tare, "other": other})
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_difference_far_smaller_than_a_level_is_found():
+    space = opened(table := weighed(), dict.fromkeys(table), epsilon=20)
+    assert np.diff(space.domain["gross"]).min() > 0.25
+    answer = space.solve("squared", ["gross", "net"], "tare")
+    assert answer.weights == pytest.approx([20, -20], rel=0.1)
+
+
+def test_a_feature_that_noise_hides_is_named():
+    space = opened(table := weighed(), dict.fromkeys(table), epsilon=0.5)
+    with pytest.warns(RuntimeWarning, match="determine 'gross' almost to within the noise"):
         space.solve("squared", ["other", "gross", "net"], "tare")
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         answer = space.solve("squared", ["other", "gross"], "net")
     assert answer.weights == pytest.approx([0, 1], abs=0.06)
+
+
+def test_with_little_noise_learned_numbers_give_the_weights_of_the_clamped_rows():
+    table = people()
+    table["visits"] = np.random.default_rng(1).poisson(np.exp(table["age"] / 40 - 1))
+    space = opened(table, dict.fromkeys(table), epsilon=30)
+    assert "town" not in space.bounds
+    for name in ("age", "pay", "visits"):
+        table[name] = table[name].clip(*space.bounds[name])
+    X = pd.get_dummies(table[["pay", "town"]], prefix_sep="=", dtype=float)
+    answer = space.solve("squared", ["pay", "town"], "age")
+    exact = linear_model.LinearRegression().fit(X[list(answer.features)], table["age"])
+    assert answer.weights == pytest.approx(exact.coef_, rel=0.002, abs=0.03)
+    exact = linear_model.PoissonRegressor(alpha=0).fit(table[["age"]], table["visits"])
+    assert space.solve("poisson", ["age"], "visits").weights == pytest.approx(exact.coef_, rel=0.02)
+
+
+def test_a_problem_on_constant_columns_is_answered():
+    space = opened(np.full((20_000, 2), 3.0), dict.fromkeys(range(2)))
+    assert space.solve("squared", [], 1).intercept == pytest.approx(3)
+
+
+def test_the_stated_error_covers_what_the_moments_moved():
+    options = {"epsilon": 2000, "updates": 2, "problems": 50}  # so that the check is sharp
+    space = opened(table := weighed(), dict.fromkeys(table), **options)
+    answer = space.solve("squared", ["gross", "net"], "tare")
+    for name, levels in space.domain.items():
+        table[name] = np.array(levels)[np.abs(table[[name]].to_numpy() - levels).argmin(axis=1)]
+    design = np.c_[table[["gross", "net"]], np.ones(len(table))]
+    errors = design @ [*answer.weights, answer.intercept] - table["tare"]
+    assert 0.1 < np.linalg.norm(errors @ design / len(design)) < answer.gradient_error < np.inf
+
+
+@pytest.mark.parametrize("zeros", [0.8, 0.99])
+def test_noise_in_the_moments_does_not_separate_the_rows_of_a_spike(zeros):
+    rng, rows = np.random.default_rng(0), 30_000
+    days = (rng.random(rows) > zeros) * rng.uniform(1, 20, rows)
+    hurt = (days > 0) | (rng.random(rows) < (1 - zeros) / 2)
+    table = pd.DataFrame({"days": days, "hurt": hurt})
+    for seed in range(6):
+        space = opened(table, {"days": None, "hurt": [False, True]}, random_state=seed)
+        answer = space.solve("logistic", ["days"], "hurt")
+        assert answer.intercept == pytest.approx(np.log((1 - zeros) / 2), abs=1)
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,20 @@ import hushfit
 from hushfit._core.hook import RELEASE_HOOK
 from hushfit._core.mechanisms.additive import Setting
 from hushfit._core.mechanisms.sparse_vector import Comparison, _Offset
-from hushfit._core.queries.domain import DomainCounts, DomainHistogram, ProductLookup, TableLookup
+from hushfit._core.queries.domain import (
+    DomainCounts,
+    DomainHistogram,
+    NumberProducts,
+    NumberSums,
+    ProductLookup,
+    TableLookup,
+)
 from hushfit._core.randomness.source import SecretSource
+from hushfit._data.sources import training_table
 from hushfit._receipt.verify import verify
+from hushfit._schema.domain import Axis
 from hushfit._schema.header import Header
+from hushfit._schema.scales import ParseOptions, Scale
 from hushfit.audit import replay
 from hushfit.workspace import UpdatesUsedUpWarning
 
@@ -72,16 +82,73 @@ def test_replay_of_a_correction(relation):
 
 
 @pytest.mark.filterwarnings("ignore::hushfit.DataWarning")
-@pytest.mark.parametrize("row", [(1e300, "one of a kind", np.nan, "yes"), (40, "west", 3, "no")])
-def test_replay_with_learned_levels(row):
+@pytest.mark.parametrize(
+    ("delta", "relation", "row"),
+    [
+        (1e-6, "add_remove", (1e300, "one of a kind", np.nan, "yes")),
+        (1e-6, "add_remove", (40, "west", 3, "no")),
+        (1e-6, "replace", (1e300, "west", -1e300, "no")),
+        (0, "add_remove", (-1e300, "west", 1e300, "no")),
+        (0, "replace", (np.inf, "north", 30, "neither")),
+    ],
+)
+def test_replay_with_learned_levels(delta, relation, row):
     def session(table):
-        space = opened(table, dict.fromkeys(table), epsilon=3, random_state=None)
-        return space.solve("logistic", ["age", "town", "pay"], "ill"), space.domain, space.receipt
+        domain = dict.fromkeys(table) | {"ill": ["no", "yes"]}
+        domain["town"] = None if delta else ["north", "south", "west"]
+        options = {"delta": delta, "neighbors": relation, "random_state": None}
+        space = opened(table, domain, epsilon=5, **options)
+        assert sum("of the numbers" in line.purpose for line in space.receipt.releases) == 3
+        answer = space.solve("logistic", ["age", "town", "pay"], "ill")
+        return answer, space.domain, space.bounds, space.receipt
 
     table = people(5000)
     other = table.copy()
-    other.loc[len(table)] = row
+    other.loc[0 if relation == "replace" else len(table)] = row
     assert not replay(session, table, other).faults
+
+
+AXES = (
+    Axis("a", (0, 1, 2), 3, ParseOptions(0), Scale(-1.0, 3.0, 1.0, 0.5)),
+    Axis("b", (0, 1, 2), 3, ParseOptions(1), Scale(-1e301, 1e301, 0.0, 1.0)),
+    Axis("declared", (0, 1)),
+    Axis("learned", (0, 1), 2, ParseOptions(3)),
+)
+
+
+def sum_over(query, *rows):
+    (cells,) = training_table(np.array(rows, float)).open()
+    return query.partial(cells)
+
+
+def of_numbers(kind, whitening):
+    return kind(AXES, tuple(map(ParseOptions, range(4))), np.array(whitening, float))
+
+
+@pytest.mark.parametrize("kind", [NumberProducts, NumberSums])
+@pytest.mark.parametrize("whitening", [np.eye(2), [[1e99, -1e99], [1e-300, 1e99]], np.ones((2, 2))])
+def test_extreme_neighbours_reach_the_bounds_of_the_moments_and_no_further(kind, whitening):
+    query, far = of_numbers(kind, whitening), [-1.7e308, 1, 1.7e308, np.inf, np.nan]
+    rows = list(itertools.product(far, far, [0, np.nan], [1, np.nan]))
+    alone = np.array([sum_over(query, row) for row in rows])
+    assert (sum_over(query, *rows) == alone.sum(axis=0)).all()
+    for relation, moves in ("add_remove", alone), ("replace", alone - alone[:, None]):
+        assert np.abs(moves).sum(axis=-1).max() <= query.sensitivity(relation, 1)
+        assert 0.7 < np.linalg.norm(moves, axis=-1).max() / query.sensitivity(relation) <= 1
+
+
+def test_the_moments_are_of_the_clamped_rows_in_the_domain():
+    rows = [9, 0, 1, np.nan], [0, np.nan, 0, 0], [3, 1e301, np.nan, 0]
+    products, sums = (of_numbers(kind, np.eye(2) / 2) for kind in (NumberProducts, NumberSums))
+    assert products.decode(sum_over(products, *rows)) == pytest.approx([5 / 16, 0, 0, 0], abs=1e-3)
+    first = sums.decode(sum_over(sums, *rows))[::2]
+    assert first == pytest.approx([0.25, -0.25, 0.5, -0.25, 0, 0.5], abs=1e-3)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e200])
+def test_the_moments_refuse_a_whitening_that_they_cannot_bound(bad):
+    with pytest.raises(ValueError, match="must be finite"):
+        of_numbers(NumberSums, [[1, 0], [0, bad]])
 
 
 def one_row_at(*codes):

@@ -173,10 +173,9 @@ class Curator:
         with contextlib.closing(self._parts["rows"]) as rows:
             self._parts["rows"] = rows.map(projection)
 
-    def reduce_to_counts(self, axes: Sequence[Axis], columns: Sequence[int]) -> None:
-        """Keep only the rows' counts over a public domain, which outlast `open_curator`."""
-        with contextlib.closing(self._parts.pop("cells")) as cells:
-            counts = count_domain(cells, self.header, axes, columns)
+    def keep_counts(self, axes: Sequence[Axis], columns: Sequence[int]) -> None:
+        """Count the rows over a public domain. Only these counts outlast `open_curator`."""
+        counts = count_domain(self._parts["cells"], self.header, axes, columns)
         self._parts["counts"] = InMemory([counts])
 
     def public_row_count(self) -> int | None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hushfit._schema.columns import Label
-from hushfit._schema.scales import ParseOptions
+from hushfit._schema.scales import ParseOptions, Scale
 from hushfit._utils.arrays import Array, Floats
 
 
@@ -17,15 +17,15 @@ class Axis:
     """A cell's code is the position of its level.
 
     A cell that fits no level takes the code `rest`, which is the last level or follows it. Without
-    a `rest`, its row is outside the domain. `rounding` is a released estimate of the root mean
-    square distance from a number to its level.
+    a `rest`, its row is outside the domain. A learned number has a `scale` if it is also measured
+    unrounded.
     """
 
     name: str
     levels: tuple[Label, ...]
     rest: int | None = None
     reading: ParseOptions | None = None
-    rounding: float = 0.0
+    scale: Scale | None = None
 
     @property
     def codes(self) -> int:

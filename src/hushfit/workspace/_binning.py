@@ -14,13 +14,14 @@ from hushfit._preprocess.tuning import TUNING
 from hushfit._schema.columns import Categorical, Column, Date, Ignore, Numeric, NumericColumn
 from hushfit._schema.domain import Axis
 from hushfit._schema.header import Header
-from hushfit._schema.scales import reading_of
+from hushfit._schema.scales import reading_of, scale_of
 from hushfit._schema.schema import Schema
 
 BINS = 8
 OTHER = "(other)"
 CAUTION = 8.0  # see `BudgetAllocator`: a fault in the levels is a fault in every answer
 _KNOTS = 12
+_USUAL = 0.9  # of the rows
 _RARE = 0.01  # of the rows; fewer unnamed cells than this get no level
 
 
@@ -56,21 +57,24 @@ def learned_axes(
         if not isinstance(column, NumericColumn):
             return axis if axis.levels else Axis(axis.name, (), rest=0)
         levels: Sequence[float] = []
-        rounding = 0.0
         if place in samples:
-            levels, rounding = _centres(samples[place][1], learned.distributions[place], noise_std)
+            levels = _centres(samples[place][1], learned.distributions[place], noise_std)
         elif not isinstance(column, Numeric | Date):
             levels = [0.0, 1.0]
         elif found := learned.distributions.get(place):
             levels = found.points[(found.counts > 0) & (found.widths == 0), 0].tolist()
         reading = reading_of(place, column) if levels else None
-        return Axis(axis.name, tuple(levels), rest=len(levels), reading=reading, rounding=rounding)
+        # Rounding loses little of a number that has two levels, or nearly always one value. Moving
+        # that value to match noisy moments could separate a rare class.
+        is_varied = len(levels) > 2 and learned.distributions[place].commonest_share < _USUAL
+        scale = scale_of(column) if is_varied else None
+        return Axis(axis.name, tuple(levels), rest=len(levels), reading=reading, scale=scale)
 
     return tuple(map(completed, axes, places))
 
 
-def _centres(sample: Sample, found: Distribution, noise_std: float) -> tuple[list[float], float]:
-    """The levels that leave the least root mean square error (Fisher 1958), and that error.
+def _centres(sample: Sample, found: Distribution, noise_std: float) -> list[float]:
+    """The levels that leave the least root mean square error (Fisher 1958).
 
     Each is the mean of the numbers nearest to it, so rounding to them does not bias a slope. Each
     has more rows than noise is likely to give it, so a column of few values seldom gets others.
@@ -98,5 +102,4 @@ def _centres(sample: Sample, found: Distribution, noise_std: float) -> tuple[lis
     ):
         is_spike = shares.max() > 0.9 * shares.sum()
         centres.append(points[shares.argmax()] if is_spike else np.average(points, weights=shares))
-    error = np.sqrt(max(best[-1], 0.0) / mass[-1]) * np.ptp(seen.points)
-    return list(map(float, centres)), float(error)
+    return list(map(float, centres))

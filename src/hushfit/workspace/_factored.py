@@ -3,34 +3,67 @@
 Claim: the answers are private together, however each problem was chosen. The table is reached only
 by `Curator.release` under one privacy filter, which holds when each release, and its size, is
 chosen after all earlier ones (`_core/filters.py`). The releases are those of schema learning, the
-counts of a pair, runs of comparisons, and one noisy sum after each run. Which of them is made, and
-with what share, follows from the problems and earlier releases alone. The model and the answers
-are post-processing. Guarded by tests/workspace/test_privacy.py.
+moments of the learned numbers, the counts of a pair, runs of comparisons, and one noisy sum after
+each run. Which of them is made, and with what share, follows from the problems and earlier releases
+alone. The model and the answers are post-processing. Guarded by tests/workspace/test_privacy.py.
 
 The shares set aside here bear on accuracy only: the filter refuses a release that it cannot pay.
 """
 
+import dataclasses
 import functools
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from hushfit._core.queries.domain import MarginalCounts, ProductLookup
-from hushfit._utils.arrays import Array, Floats
+from hushfit._utils.arrays import Array, Flags, Floats
 from hushfit.workspace._domain import Block, refuse_too_many
 from hushfit.workspace._histogram import Histogram
 from hushfit.workspace._method import MOST_ENTRIES, Method, Solved
 from hushfit.workspace._mixture import Mixture
-from hushfit.workspace._plan import CHECKING_SHARE, PAIRS_OF_A_PROBLEM
+from hushfit.workspace._moments import Moments, Moved
+from hushfit.workspace._plan import CHECKING_SHARE, MOMENTS_CLAIM, NUMBERS_CLAIM, PAIRS_OF_A_PROBLEM
 from hushfit.workspace._problem import Posed, Tabulated
 
 MOST_LEVELS = 2048  # of all columns together; the model holds a table of their square
 
-_Sample = tuple[dict[int, Array], Histogram, float]
+
+@dataclasses.dataclass
+class _Sample:
+    """Points of the model. Those `inside` have a level on each axis: `histogram` is over them."""
+
+    codes: dict[int, Array]
+    shares: Floats
+    inside: Flags
+    histogram: Histogram
+
+    @property
+    def share(self) -> float:
+        return min(1.0, float(self.shares[self.inside].sum()))
+
+    def moved(self, moments: Moments, axes: Sequence[int]) -> Moved:
+        shares = self.shares.copy()
+        shares[self.inside] = self.share * self.histogram.shares
+        values, noise = moments.matched(axes, self.codes, shares)
+        return Moved({k: own[:, self.inside].ravel() for k, own in values.items()}, noise)
 
 
 class Factored(Method):
+    _moments: Moments | None = None
+
+    def measure_numbers(self, columns: Sequence[int]) -> None:
+        """While the curator still has the cells."""
+        numbers = {k for k, axis in enumerate(self._axes) if axis.scale}
+        claims = self._uncounted
+        theirs = MOMENTS_CLAIM * sum(claims[pair] for pair in claims if numbers & {*pair})
+        if theirs:
+            free = self._curator.filter.left - self._share_of_checks()
+            share = free * theirs / (theirs + sum(claims.values()))
+            self._moments = Moments.measured(self._curator, self._axes, columns, share, self._rows)
+
     @functools.cached_property
     def _model(self) -> Mixture:
         return Mixture([axis.codes for axis in self._axes])
@@ -38,9 +71,12 @@ class Factored(Method):
     @functools.cached_property
     def _uncounted(self) -> dict[tuple[int, int], float]:
         """Each pair, with its claim on the budget: a larger table has more cells to blur."""
-        codes = {k: axis.codes for k, axis in enumerate(self._axes) if axis.levels}
-        pairs = itertools.combinations(codes, 2)
-        return {(j, k): math.sqrt(codes[j] * codes[k]) for j, k in pairs}
+        axes = {k: axis for k, axis in enumerate(self._axes) if axis.levels}
+        return {
+            (j, k): math.sqrt(first.codes * second.codes)
+            * (NUMBERS_CLAIM if first.scale or second.scale else 1)
+            for (j, first), (k, second) in itertools.combinations(axes.items(), 2)
+        }
 
     @functools.cached_property
     def _corrected(self) -> dict[tuple[int, ...], _Sample]:
@@ -57,45 +93,61 @@ class Factored(Method):
         self._count_pairs(problem.kept)
         self._model.fit()
         sample = self._corrected.get(problem.kept) or self._sample(problem)
-        table = Tabulated(problem, sample[0], sample[1].shares)
-        return self._checked(problem, table, sample)._replace(too_coarse=table.too_coarse())
-
-    def _checked(self, problem: Posed, table: Tabulated, sample: _Sample) -> Solved:
-        _, histogram, share = sample
-        outputs = problem.objective.loss.outputs
+        codes = {k: own[sample.inside] for k, own in sample.codes.items()}
+        rounded = Tabulated(problem, codes, sample.histogram.shares)
         while True:
-            weights, reached = table.minimiser(histogram.shares)
-            if not self.updates_left or outputs * math.prod(problem.shape) > MOST_ENTRIES:
-                return Solved(weights, reached)
-            with np.errstate(all="ignore"):
-                slopes = problem.all_slopes(weights)
-                steepest = float(np.abs(slopes).max()) or 1.0
-            if not math.isfinite(steepest):
-                return Solved(weights, reached)
-            blocks, transform = _standardised(problem, histogram.shares @ table.X)
-            features = table.X @ transform.T
-            own = problem.slopes(table.X @ weights.T, table.y) / steepest
-            centre = (own.T * histogram.shares) @ features
-            query = ProductLookup(problem.kept, slopes / steepest, blocks, centre)
-            if not self._disagrees(query):
-                stretch = steepest * float(np.linalg.norm(np.linalg.inv(transform), 2))
-                error = stretch * query.longest * self._hidden(query, share)
-                return Solved(weights, reached, error)
-            vectors = (own[:, :, None] * features[:, None, :] - centre) / query.longest
-            found = self._curator.release(query, self.plan.measuring, "correction of an answer")
-            rows = share * self._rows
-            vectors = vectors.reshape(len(own), -1)
-            histogram.update((0,), vectors, found.value / rows, found.deviation / rows)
-            self._corrected[problem.kept] = sample
+            table, shares, too_noisy = rounded, sample.histogram.shares, []
+            if self._moments and problem.movable:
+                moved, shares = sample.moved(self._moments, problem.movable), np.tile(shares / 2, 2)
+                halves = {k: np.tile(own, 2) for k, own in codes.items()}
+                table = Tabulated(problem, halves, shares, moved)
+                too_noisy = table.too_noisy(moved)
+            weights, reached = table.minimiser(shares)
+            if (error := self._checked(problem, rounded, sample, weights)) is not None:
+                break
+        if error < math.inf:
+            # The check is of the points at their levels, and the answer is for the moved ones.
+            at_levels = rounded.mean_gradient(weights, sample.histogram.shares)
+            error += float(np.linalg.norm(at_levels - table.mean_gradient(weights, shares)))
+        return Solved(weights, reached, error, too_noisy)
+
+    def _checked(
+        self, problem: Posed, table: Tabulated, sample: _Sample, weights: Floats
+    ) -> float | None:
+        """A bound on the error of the model's gradient, or None if the model was corrected."""
+        histogram, outputs = sample.histogram, problem.objective.loss.outputs
+        if not self.updates_left or outputs * math.prod(problem.shape) > MOST_ENTRIES:
+            return math.inf
+        with np.errstate(all="ignore"):
+            slopes = problem.all_slopes(weights)
+            steepest = float(np.abs(slopes).max()) or 1.0
+        if not math.isfinite(steepest):
+            return math.inf
+        blocks, transform = _standardised(problem, histogram.shares @ table.X)
+        features = table.X @ transform.T
+        own = problem.slopes(table.X @ weights.T, table.y) / steepest
+        centre = (own.T * histogram.shares) @ features
+        query = ProductLookup(problem.kept, slopes / steepest, blocks, centre)
+        if not self._disagrees(query):
+            stretch = steepest * float(np.linalg.norm(np.linalg.inv(transform), 2))
+            return stretch * query.longest * self._hidden(query, sample.share)
+        vectors = (own[:, :, None] * features[:, None, :] - centre) / query.longest
+        found = self._curator.release(query, self.plan.measuring, "correction of an answer")
+        rows = sample.share * self._rows
+        vectors = vectors.reshape(len(own), -1)
+        histogram.update((0,), vectors, found.value / rows, found.deviation / rows)
+        self._corrected[problem.kept] = sample
+        return None
 
     def _sample(self, problem: Posed) -> _Sample:
         """The last axis is never sampled, so the target goes there."""
         order = sorted(problem.kept, key=problem.target.axes.__contains__)
         codes, shares = self._model.points({k: self._axes[k].codes for k in order})
-        inside = np.all([codes[k] < len(self._axes[k].levels) for k in order], axis=0)
-        shares = self._model.raked(codes, shares)[inside]
-        codes = {k: own[inside] for k, own in codes.items()}
-        return codes, Histogram(shares / shares.sum()), min(1.0, float(shares.sum()))
+        inside = np.ones(len(shares), bool)
+        for k in order:
+            inside &= codes[k] < len(self._axes[k].levels)
+        shares = self._model.raked(codes, shares)
+        return _Sample(codes, shares, inside, Histogram(shares[inside] / shares[inside].sum()))
 
     def _count_pairs(self, kept: tuple[int, ...]) -> None:
         """New pairs share what is left with those that later problems are expected to touch. Some

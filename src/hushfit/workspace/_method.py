@@ -20,7 +20,7 @@ class Solved(NamedTuple):
     weights: Floats
     reached: bool
     gradient_error: float = math.inf
-    too_coarse: Sequence[str] = ()
+    too_noisy: Sequence[str] = ()
 
 
 class Method(ABC):

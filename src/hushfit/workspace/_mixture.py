@@ -15,7 +15,7 @@ from hushfit._utils.arrays import Array, Floats, Integers
 
 # Tuned with benchmarks/many_problems.py on Adult and the development tables.
 _COMPONENTS = 64
-_PRIOR = 10.0  # the weight, against the log likelihood, on each column's likeness across components
+_PRIOR = 30.0  # the weight, against the log likelihood, on each column's likeness across components
 _STEPS = 100  # of one fit; the next goes on from there
 _POINTS = 4096
 _RAKING_ROUNDS = 5

@@ -21,6 +21,10 @@ PAIRS_OF_A_PROBLEM = 10  # of one with five columns
 BINNING_SHARE = 0.25  # at most
 CENSUS_SHARE = 0.005
 CHECKING_SHARE = 0.15
+# A pair with a learned number claims less for its counts, which then give only the shape. The
+# moments of the numbers claim a multiple of what all such pairs do.
+NUMBERS_CLAIM = 0.3
+MOMENTS_CLAIM = 1.5
 
 _MEASURING = 0.5  # the strength of a measurement, beside that of a run of comparisons
 _COUNTING = 0.02  # the census's share of the budget

@@ -21,13 +21,14 @@ from hushfit.workspace._domain import (
     numbers_of,
     place_of,
 )
+from hushfit.workspace._moments import Moved
 
 _TOLERANCE = 1e-7
 # On a finite domain the best weights sit on a kink, where no one slope describes the loss.
 _KINK_WIDTH = 0.01
-# Where rounding is this share of the variance that only one feature has, its weight is out by about
-# as much, as under classical measurement error.
-_MOST_ROUNDING = 0.25
+# Where noise is this share of the variance that only one feature has, its weight is out by about as
+# much, as under classical measurement error.
+_MOST_NOISE = 0.25
 
 
 def _targets(axes: Sequence[Axis], loss: Loss, target: Variable) -> Block:
@@ -49,15 +50,16 @@ def _targets(axes: Sequence[Axis], loss: Loss, target: Variable) -> Block:
     return block
 
 
-def _rounding(axes: Sequence[Axis], block: Block) -> list[float]:
-    """Of each feature of the block. It is known only for a learned number, taken as it is."""
-    values = block.table.ravel().tolist()
-    errors = [axes[k].rounding for k in block.axes if values == list(axes[k].levels)]
-    return errors or [0.0] * block.table.shape[-1]
+def _is_plain(axes: Sequence[Axis], block: Block) -> bool:
+    """Whether the block is a column of numbers, taken as it is."""
+    return len(block.axes) == 1 and block.table.ravel().tolist() == list(axes[block.axes[0]].levels)
 
 
 class Posed:
-    """`blocks` are the features and then any intercept. `kept` lists the axes in use."""
+    """`blocks` are the features and then any intercept. `kept` lists the axes in use.
+
+    `movable` lists the learned numbers that only enter as they are, and so need not be at a level.
+    """
 
     def __init__(
         self,
@@ -71,7 +73,6 @@ class Posed:
         self.objective, self.intercept, loss = objective, intercept, objective.loss
         self.names, self.blocks = features_of(axes, features, intercept=intercept)
         self.blocks += [Block((), np.ones(1))] * intercept
-        self.rounding = [error for block in self.blocks for error in _rounding(axes, block)]
         self.target = _targets(axes, loss, target)
         self.size = (len(self.names) + intercept) * loss.outputs
         if not 0 < self.size <= MOST_WEIGHTS:
@@ -82,6 +83,11 @@ class Posed:
             objective.constraint._checked(len(self.names) * loss.outputs)
         self.kept = tuple(sorted({k for block in [*self.blocks, self.target] for k in block.axes}))
         self.shape = tuple(len(axes[k].levels) for k in self.kept)
+        fixed = [block for block in [*self.blocks, self.target] if not _is_plain(axes, block)]
+        fixed += [self.target] * loss._facts.target.is_label
+        self.movable = [
+            k for k in self.kept if axes[k].scale and not any(k in block.axes for block in fixed)
+        ]
         spread = 1.0 if loss._facts.target.is_label else float(np.ptp(self.target.table)) or 1.0
         self._kink_width = _KINK_WIDTH * spread
 
@@ -113,15 +119,26 @@ class Posed:
 class Tabulated:
     """A problem at some points, given by their `codes`. `X` and `y` have a row for each.
 
+    Numbers that were `moved` take the place of their levels.
+
     The features are whitened as if the points had the shares `typical`, which frees the solver and
     the checks of their units.
     """
 
-    def __init__(self, posed: Posed, codes: Mapping[int, Array], typical: Floats) -> None:
+    def __init__(
+        self, posed: Posed, codes: Mapping[int, Array], typical: Floats, moved: Moved | None = None
+    ) -> None:
+        def tabulated(block: Block) -> Floats:
+            if moved and block.axes and block.axes[0] in moved.values:
+                return moved.values[block.axes[0]][:, None]
+            return looked_up(*block, codes, count)
+
         self._posed, self._objective, self._loss = posed, posed.objective, posed.objective.loss
         self.intercept, count = posed.intercept, len(typical)
-        self.X = np.hstack([looked_up(*block, codes, count) for block in posed.blocks])
-        self.y = looked_up(*posed.target, codes, count).flatten()
+        self.X = np.hstack([tabulated(block) for block in posed.blocks])
+        self.y = tabulated(posed.target).flatten()
+        if moved and self._loss._facts.target is TargetKind.NON_NEGATIVE:
+            self.y = np.maximum(self.y, 0.0)
         self._penalised = np.arange(self.X.shape[1]) < len(posed.names)
         sizes = np.abs(self.X).max(axis=0)
         sizes[sizes == 0] = 1.0
@@ -135,10 +152,18 @@ class Tabulated:
     def _slopes(self, margins: Floats) -> Floats:
         return self._posed.slopes(margins, self.y)
 
-    def too_coarse(self) -> list[str]:
-        """The features that the others determine almost to within their rounding."""
-        shares = ((self._whitening * self._posed.rounding) ** 2).sum(axis=0)
-        return [self._posed.names[k] for k in np.flatnonzero(shares > _MOST_ROUNDING)]
+    def too_noisy(self, moved: Moved) -> list[str]:
+        """The features that the others determine almost to within the noise in their moments."""
+        blocks = [block for block in self._posed.blocks for _ in range(block.table.shape[-1])]
+        places = np.array([[block.axes == (k,) for k in moved.values] for block in blocks])
+        # In whitened coordinates, row j is the direction of what only feature j has.
+        own = (self._whitening / np.maximum(np.hypot.reduce(self._whitening, axis=0), 1e-300)).T
+        noise = np.square(own @ (self._whitening @ places @ moved.noise)).sum(axis=1)
+        is_noisy = (noise > _MOST_NOISE) & places.any(axis=1)
+        return [self._posed.names[k] for k in np.flatnonzero(is_noisy)]
+
+    def mean_gradient(self, weights: Floats, shares: Floats) -> Floats:
+        return np.asarray((self._slopes(self.X @ weights.T).T * shares) @ self.X)
 
     def gradients(self, weights: Floats) -> Floats:
         """Each point's gradient, in whitened coordinates."""

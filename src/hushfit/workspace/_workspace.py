@@ -84,10 +84,10 @@ class Answer:
         Whether the answer was compared with the table. It is not once the updates are used up, or
         if the levels of the problem's columns have over 16,777,216 combinations.
     gradient_error : float
-        A bound on the distance between the table's mean gradient at the answer and the model's,
-        for rows moved to their levels. It holds for all checked answers together with a probability
-        of about 95%. Times the distance to the best weights, it bounds the excess risk of a smooth
-        convex loss.
+        A bound on the distance between the table's mean gradient at the answer, for rows moved to
+        their levels, and the model's. It holds for all checked answers together with a
+        probability of about 95%. Times the distance to the best weights, it bounds the excess risk
+        of a smooth convex loss on those rows.
     """
 
     weights: Floats
@@ -135,7 +135,8 @@ class Workspace:
 
     The factored model is a mixture of distributions with independent columns. It is fitted to noisy
     counts of each pair of columns that a problem has touched. A correction applies to the problems
-    on the same columns.
+    on the same columns. Learned numbers are also measured unrounded, by their noisy products and
+    their sums at each level of the other columns, and the model's points are moved to match.
 
     Private multiplicative weights follows Ullman (2015), and its histogram starts uniform. Unlike
     the paper, it tests gradients, which are exact integer sums, and fits each update to the
@@ -189,11 +190,13 @@ class Workspace:
                 allocator = BudgetAllocator(self._curator, max_share=BINNING_SHARE, caution=CAUTION)
                 allocator.count_rows()
                 self._axes = learned_axes(allocator, self._axes, places)
-            self._curator.reduce_to_counts(self._axes, places)
-        budget = self._curator.filter
-        rows = self._count_rows(budget.noise(CENSUS_SHARE))
-        plan = plan_within(budget, problems, updates, self._rows)
-        return Factored(self._curator, self._axes, plan, *rows)
+            self._curator.keep_counts(self._axes, places)
+            budget = self._curator.filter
+            rows = self._count_rows(budget.noise(CENSUS_SHARE))
+            plan = plan_within(budget, problems, updates, self._rows)
+            method = Factored(self._curator, self._axes, plan, *rows)
+            method.measure_numbers(places)
+        return method
 
     def _textbook(
         self, table: Table, places: list[int], privacy: Privacy, problems: int, updates: int | None
@@ -203,7 +206,7 @@ class Workspace:
         _heed(advice_for(axes, plan, *budget, TYPICAL_WEIGHTS, fixed=updates is not None))
         stages = privacy.budget("planned", first_stage=0)
         with privacy.open(table, stages, "workspace") as self._curator:
-            self._curator.reduce_to_counts(axes, places)
+            self._curator.keep_counts(axes, places)
         self._curator.planned.plan(plan.events())
         return MultiplicativeWeights(self._curator, axes, plan, *self._count_rows(plan.counting))
 
@@ -225,11 +228,19 @@ class Workspace:
 
     @property
     def domain(self) -> dict[str, tuple[Label, ...]]:
-        """The levels of each column, declared or learned. They may be published.
-
-        Numbers beyond the outer levels were moved to them, so clamp alike when predicting.
-        """
+        """The levels of each column, declared or learned. They may be published."""
         return {axis.name: axis.levels for axis in self._axes}
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, float]]:
+        """What each column of numbers was clamped to, so clamp alike when predicting. They may be
+        published. A formula sees only the levels, which may not reach as far.
+        """
+        return {
+            axis.name: axis.scale[:2] if axis.scale else (min(levels), max(levels))
+            for axis in self._axes
+            if axis.numbers is not None and (levels := axis.numbers.tolist())
+        }
 
     @property
     def receipt(self) -> Receipt:
@@ -282,7 +293,7 @@ class Workspace:
         problem = Posed(self._axes, objective, features, target, intercept=bool(fit_intercept))
         with self._lock:
             before = self.updates_left
-            weights, reached, error, too_coarse = self._method.solve(problem)
+            weights, reached, error, too_noisy = self._method.solve(problem)
             used, left = before - self.updates_left, self.updates_left
         if used and not left:
             _warn(
@@ -296,9 +307,9 @@ class Workspace:
         if not reached:
             message = "the best weights were not reached; add a penalty, or rescale the features"
             _warn(message, RuntimeWarning)
-        if too_coarse:
+        if too_noisy:
             message = (
-                f"the other features determine {too_coarse[0]!r} almost to within its rounding, so "
+                f"the other features determine {too_noisy[0]!r} almost to within the noise, so "
                 "the weights may be far off; leave it out, or fit this problem by itself"
             )
             _warn(message, RuntimeWarning)

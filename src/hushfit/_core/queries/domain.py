@@ -2,6 +2,7 @@
 
 Assumes that the domain was declared or released, and that each row is one unit of weight one.
 Source: the sensitivity of histograms and linear queries (Dwork, McSherry, Nissim, Smith 2006).
+The moments of its numbers are read from the cells (Dwork, Talwar, Thakurta, Zhang 2014).
 Guarded by tests/workspace/test_privacy.py.
 """
 
@@ -23,6 +24,7 @@ from hushfit._utils.arrays import Array, Floats, Integers
 
 _SAFE = 1 - 1e-7  # more than the rounding in a norm
 _BATCH = 2048
+_GRID = math.isqrt(ONE)  # the length of a row's numbers, so that their products are in counts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,26 +70,37 @@ def _positions(cells: RawBatch, reading: ParseOptions, axis: Axis) -> Array:
     return np.where(np.isfinite(values), nearest, -1)
 
 
-def _count(
-    axes: Sequence[Axis], readings: Sequence[ParseOptions], cells: RawBatch, _: int
-) -> list[tuple[Array, Integers, Integers]]:
+def _codes(axes: Sequence[Axis], readings: Sequence[ParseOptions], cells: RawBatch) -> Array:
+    """A row of codes for each axis. A negative one puts its row outside the domain."""
     codes = np.empty((len(axes), cells.rows), np.int32)
     for own, axis, reading in zip(codes, axes, readings, strict=True):
         positions = _positions(cells, reading, axis)
         own[:] = np.where(positions < 0, -1 if axis.rest is None else axis.rest, positions)
+    return codes
+
+
+def _count(
+    axes: Sequence[Axis], readings: Sequence[ParseOptions], cells: RawBatch, _: int
+) -> list[tuple[Array, Integers, Integers]]:
+    codes = _codes(axes, readings, cells)
     inside = (codes >= 0).all(axis=0)
     outside = np.bincount((codes[:, ~inside] < 0).argmax(axis=0), minlength=len(axes))
     return [(*_merged(codes[:, inside], np.ones(inside.sum(), np.int64)), outside)]
 
 
+def readings_of(
+    header: Header, axes: Sequence[Axis], columns: Sequence[int]
+) -> tuple[ParseOptions, ...]:
+    return tuple(
+        axis.reading or ParseOptions(k, decimal=header.dialect.decimal or ".")
+        for axis, k in zip(axes, columns, strict=True)
+    )
+
+
 def count_domain(
     parts: Partitions[RawBatch], header: Header, axes: Sequence[Axis], columns: Sequence[int]
 ) -> DomainCounts:
-    readings = [
-        axis.reading or ParseOptions(k, decimal=header.dialect.decimal or ".")
-        for axis, k in zip(axes, columns, strict=True)
-    ]
-    batches = parts.total(functools.partial(_count, axes, readings))
+    batches = parts.total(functools.partial(_count, axes, readings_of(header, axes, columns)))
     codes, counts, outside = zip(*batches, strict=True)
     merged = _merged(np.hstack(codes), np.hstack(counts))
     return DomainCounts(tuple(axis.codes for axis in axes), *merged, np.sum(outside, axis=0))
@@ -212,3 +225,104 @@ class ProductLookup(Query):
                 vectors = (slopes[:, output, None] * features - centre) * factor
                 total[output] += np.einsum("i,ij", weights, vectors.astype(np.int64))
         return total.ravel()
+
+
+@dataclasses.dataclass(frozen=True)
+class _OfNumbers(Query):
+    """A sum over the unrounded numbers of the rows in the domain: those of the axes with a scale.
+
+    Each is clamped, centred and divided by its reach, and an empty cell counts as zero. A row's
+    numbers are multiplied by `whitening` and cut to norm one.
+    """
+
+    axes: tuple[Axis, ...]
+    readings: tuple[ParseOptions, ...]
+    whitening: Floats
+
+    reads = "cells"
+
+    def __post_init__(self) -> None:
+        if not np.abs(self.whitening).max() < 1e100:  # or a square could overflow
+            raise ValueError("a whitening must be finite and of moderate size")
+
+    def _vectors(self, cells: RawBatch) -> tuple[Floats, list[Array]]:
+        """A column of whole numbers for each row, and the codes of the axes with no scale.
+
+        Claim: a column has norm `_GRID` at most, and follows from its own row. The inputs lie in
+        [-1, 1], the arithmetic is entry by entry, and truncation toward zero shortens. A row that
+        is outside the domain, which its own codes decide, is left out.
+        """
+        numbers, others = [], []
+        for axis, reading in zip(self.axes, self.readings, strict=True):
+            if axis.scale is None:
+                others.append(_codes([axis], [reading], cells)[0])
+                continue
+            lower, upper, mean, _ = axis.scale
+            values = cells.column(reading.column).numbers(reading)
+            clamped = np.where(np.isfinite(values), np.clip(values, lower, upper), mean)
+            numbers.append((clamped - mean) / axis.scale.reach)
+        vectors = np.zeros((len(self.whitening), cells.rows))
+        for weights, values in zip(self.whitening.T, numbers, strict=True):
+            vectors += weights[:, None] * values
+        vectors *= _GRID * _SAFE / np.sqrt(np.maximum(sum(vectors**2), 1.0))
+        inside = np.all([np.ones(cells.rows, bool), *(own >= 0 for own in others)], axis=0)
+        return np.trunc(vectors[:, inside]), [own[inside] for own in others]
+
+
+@dataclasses.dataclass(frozen=True)
+class NumberProducts(_OfNumbers):
+    """The sum of the outer products of each row's numbers v with themselves.
+
+    Claim: a product has norm |v|^2, and two have the inner product (v . w)^2, which is not
+    negative. A batch's sums are whole and under 2**53, so they are exact in any order.
+    """
+
+    nonnegative_inner_products = True
+    bound = ONE
+
+    @property
+    def size(self) -> int:
+        return len(self.whitening) ** 2
+
+    def partial(self, part: RawBatch) -> Integers:
+        vectors, _ = self._vectors(part)
+        return np.asarray(vectors @ vectors.T, np.int64).ravel()
+
+
+@dataclasses.dataclass(frozen=True)
+class NumberSums(_OfNumbers):
+    """The sum of the numbers over all rows, and then at each code of each axis with no scale.
+
+    Claim: a row adds its numbers once to each of these `tables`, and the sums are exact as above.
+    """
+
+    @property
+    def tables(self) -> list[int]:
+        """The length of each."""
+        return [1, *(axis.codes for axis in self.axes if axis.scale is None)]
+
+    @property
+    def unit(self) -> float:
+        return 1 / _GRID
+
+    @property
+    def bound(self) -> float:
+        return _GRID * math.sqrt(len(self.tables))
+
+    @property
+    def l1_bound(self) -> float:
+        return _GRID * len(self.tables) * math.sqrt(len(self.whitening))
+
+    @property
+    def size(self) -> int:
+        return sum(self.tables) * len(self.whitening)
+
+    def partial(self, part: RawBatch) -> Integers:
+        vectors, codes = self._vectors(part)
+        sums = [
+            np.column_stack([np.bincount(own, values, length) for values in vectors])
+            for own, length in zip(
+                [np.zeros(vectors.shape[1], int), *codes], self.tables, strict=True
+            )
+        ]
+        return np.asarray(np.vstack(sums), np.int64).ravel()
