@@ -224,7 +224,7 @@ def test_a_curvature_decodes_to_the_sum_that_it_stands_for(block, kind):
 def test_a_full_batch_of_the_largest_cells_does_not_overflow_a_sparse_curvature():
     cells = np.tile([LARGEST_CELL, -LARGEST_CELL, 0], (2**16, 1))
     metric = Preconditioner(np.array([[1, 0.99, 0], [0, 0, 1]]), np.full(3, 1 / LARGEST_CELL))
-    query = queries.SparseCurvature(None, metric, 1e-9)
+    query = queries.SparseCurvature(None, metric, 1e-3, typical_weight=1e-3)  # the largest factor
     one, all_rows = (answer(query, block_of(rows, 1))[0, 0] for rows in (cells[:1], cells))
     assert all_rows == pytest.approx(2**16 * one, rel=1e-4)
     assert one > 0

@@ -105,9 +105,9 @@ def test_a_metric_that_could_not_be_exact_is_refused(matrix, order):
 def test_mapping_a_matrix_from_both_sides_is_exact(shift):
     rng = np.random.default_rng(shift + 3)
     metric = Preconditioner(rng.normal(size=(4, 5)), np.ones(5))
-    halves = rng.integers(-(2**47), 2**47, (4, 5, 5))
+    halves = rng.integers(-(2**60), 2**60, (3, 5, 5))
     digits = halves + halves.transpose(0, 2, 1)
-    matrix = sum(digit.astype(object) << 16 * place for place, digit in enumerate(digits))
+    matrix = sum(digit.astype(object) << 21 * place for place, digit in enumerate(digits))
     integers = np.rint(metric.matrix / metric.unit).astype(np.int64).astype(object)
     expected = (integers @ matrix @ integers.T) * 8 >> (shift + 3)
     assert not ((metric.apply_twice(list(digits), shift).astype(object) - expected) % 2**64).any()

@@ -185,11 +185,11 @@ def test_mean_curvature(table, response, metric, clip):
 
 
 @settings(max_examples=80)
-@given(encoded_tables(), st.none() | RESPONSES, metrics(WIDTH, full=True), LIMITS)
-def test_curvature(table, response, metric, clip):
+@given(encoded_tables(), st.none() | RESPONSES, metrics(WIDTH, full=True), LIMITS, LIMITS)
+def test_curvature(table, response, metric, clip, typical):
     for thinning in (1, 2):
         assert_within_sensitivity(queries.Curvature(response, metric, clip, thinning), table)
-    assert_within_sensitivity(queries.SparseCurvature(response, metric, clip), table)
+    assert_within_sensitivity(queries.SparseCurvature(response, metric, clip, 1, typical), table)
 
 
 @settings(max_examples=30)

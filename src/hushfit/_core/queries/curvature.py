@@ -15,12 +15,7 @@ import numpy as np
 from hushfit._core.queries import kernels
 from hushfit._core.queries.base import ONE, Query
 from hushfit._core.queries.gradients import Point
-from hushfit._core.queries.preconditioner import (
-    DIGIT_BITS,
-    MOST_MIXED_FEATURES,
-    Preconditioner,
-    carried,
-)
+from hushfit._core.queries.preconditioner import MOST_MIXED_FEATURES, Preconditioner, limbs_of
 from hushfit._data.encoding.rows import EncodedBatch
 from hushfit._data.encoding.subset import taken
 from hushfit._utils.arrays import Array, Floats, Integers
@@ -31,8 +26,8 @@ _LONGEST_IMAGE = 2**12  # in a curvature sum; 7 * 2**24 * 2**32 rows fits an int
 # Weights of the diagonal and of the entries above it. Their ratio is just under sqrt(2).
 _ON_DIAGONAL, _OFF_DIAGONAL = 5, 7
 _HASHED_CELLS = 8
-_LARGEST_FACTOR = 2 ** (2 * DIGIT_BITS) - 1
-_LARGEST_CURVATURE = 16.0  # in clips; only a row with an image under a quarter can exceed it
+_LARGEST_FACTOR = 2**17 - 1  # times two cells, times the rows of a batch, fits an int64
+_LARGEST_WEIGHT = 64.0  # in typical working weights; the clip lets hardly any row keep as much
 
 
 @dataclasses.dataclass(frozen=True)
@@ -175,6 +170,7 @@ class Curvature(SymmetricSum):
     metric: Preconditioner
     clip: float
     thinning: int = 1
+    typical_weight: float = 1.0  # sets the resolution of a `SparseCurvature`
 
     bound = SymmetricSum.unit_bound
 
@@ -218,8 +214,8 @@ class SparseCurvature(Curvature):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.width > MOST_MIXED_FEATURES:
-            raise ValueError("this metric has too many outputs")
+        if self.width > MOST_MIXED_FEATURES or not 0 < self.typical_weight < math.inf:
+            raise ValueError("this metric has too many outputs, or the typical weight is no size")
 
     @property
     def bound(self) -> float:  # type: ignore[override]
@@ -227,11 +223,13 @@ class SparseCurvature(Curvature):
 
     @functools.cached_property
     def _shift(self) -> int:
-        largest = _LARGEST_CURVATURE * _LONGEST_IMAGE**2 / _LARGEST_FACTOR
-        return math.floor(-math.log2(largest) - 2 * math.log2(self.metric.unit))
+        """Of the sum, which gives the largest factor to a row of `_LARGEST_WEIGHT` or more."""
+        steps = _LARGEST_FACTOR / (_LARGEST_WEIGHT * _LONGEST_IMAGE**2)
+        ratio = math.log2(self.clip) - math.log2(self.typical_weight)
+        return math.floor(math.log2(steps) + ratio - 2 * math.log2(self.metric.unit))
 
     def partial(self, part: EncodedBatch) -> Integers:
-        """The digits of the sum, in which each pair of cells stands on one side of the diagonal."""
+        """The limbs of the sum, in which each pair of cells stands on one side of the diagonal."""
         part, curvatures = self._working_weights(part)
         # A norm may be short by a relative 1e-9.
         shares = np.minimum(curvatures / self.clip, (1 - 1e-8) / self.metric.norms(part) ** 2)
@@ -239,12 +237,10 @@ class SparseCurvature(Curvature):
         scale = math.ldexp((_LONGEST_IMAGE * mantissa) ** 2, self._shift + 2 * exponent)
         factors = np.minimum(shares * scale, _LARGEST_FACTOR) * part.weights
         whole = np.where(factors > 0, factors, 0.0).astype(np.int64)
-        digits = np.array([whole & (2**DIGIT_BITS - 1), whole >> DIGIT_BITS])
-        # A digit times two cells, times the rows of a batch, is under 2**62.
-        total = np.zeros((part.dimension, part.dimension, 2), np.int64)
-        kernels.add_cell_products(part.stored, digits, total)
-        return np.array(carried([total[..., 0], total[..., 1]]))
+        total = np.zeros((part.dimension, part.dimension), np.int64)
+        kernels.add_cell_products(part.stored, whole, total)
+        return np.array(limbs_of(total))
 
     def finish(self, total: Integers) -> Integers:
-        digits = [half + half.T - np.diag(half.diagonal()) for half in total]
-        return super().finish(self.metric.apply_twice(digits, self._shift))
+        limbs = (half + half.T - np.diag(half.diagonal()) for half in total)
+        return super().finish(self.metric.apply_twice(limbs, self._shift))

@@ -246,10 +246,10 @@ def gram_norms(stored: Stored, gram: Floats) -> Floats:
 
 @kernel
 def add_cell_products(stored: Stored, factors: Array, total: Integers) -> None:
-    """Add each pair of a row's cells once, times each of the row's two `factors`, to `total`."""
+    """Add each pair of a row's cells once, times the row's factor, to `total`."""
     dense, starts, slots, values = stored
     places, cells = np.empty(len(total), np.uint32), np.empty(len(total), np.int64)
-    flat, one, two = total.reshape(-1), np.uint64(1), np.uint64(2)
+    flat, one = total.reshape(-1), np.uint64(1)
     for row in range(dense.shape[0]):
         # As in `gram_norms`. A call for each row would add a quarter to the time.
         count = np.uint64(dense.shape[1])
@@ -258,12 +258,10 @@ def add_cell_products(stored: Stored, factors: Array, total: Integers) -> None:
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             places[count], cells[count] = slots[entry], values[entry]
             count += one
-        first, second = factors[0, row], factors[1, row]
         for i in range(count):
-            line, low, high = places[i] * np.uint64(len(total)), first * cells[i], second * cells[i]
+            line, scaled = places[i] * np.uint64(len(total)), factors[row] * cells[i]
             for j in range(i + one):
-                at, cell = two * (line + places[j]), cells[j]
-                flat[at], flat[at + one] = flat[at] + low * cell, flat[at + one] + high * cell
+                flat[line + places[j]] += scaled * cells[j]
 
 
 @kernel

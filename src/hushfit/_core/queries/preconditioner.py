@@ -6,8 +6,8 @@ BLAS adds in. Guarded by tests/core/test_preconditioner.py, against Python's unb
 
 import functools
 import hashlib
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from hushfit._utils.arrays import Floats, Integers
 
 MOST_MIXED_FEATURES = 2**12  # in a full matrix: 2**20 * 2**21 * 2**12 is still exact
 ROUNDING = 3  # `apply` is less than this far under the true value, in each coordinate
-DIGIT_BITS = 16
 
 _LARGEST_ENTRY = 2**20
 _LIMB_BITS = 21
@@ -26,16 +25,23 @@ _FEW_DENSE = 16  # up to here, pairs of a row's cells are quicker than its whole
 _TIGHT, _LOOSE = 1 + 1e-6, 1.5  # by how much a squared norm may be over
 
 
-def carried(digits: Sequence[Integers]) -> list[Integers]:
-    """The same numbers, lowest digit first, in two more digits. All but the last lie in
-    [0, 2**16), and that is about 2**-32 of the largest that was given.
-    """
-    result, carry = [], np.zeros_like(digits[0])
-    for digit in (*digits, np.zeros_like(carry)):
-        carry += digit
-        result.append(carry & (2**DIGIT_BITS - 1))
-        carry >>= DIGIT_BITS
-    return [*result, carry]
+def limbs_of(integers: Integers) -> list[Integers]:
+    """Three digits in the base 2**21, lowest first. Only the last can be negative."""
+    mask = 2**_LIMB_BITS - 1
+    return [integers & mask, (integers >> _LIMB_BITS) & mask, integers >> 2 * _LIMB_BITS]
+
+
+def _carried(limbs: Iterable[Integers]) -> Iterator[Integers]:
+    """The same numbers, from limbs under 2**62 to digits as in `limbs_of`, as many as they need."""
+    carry: Any = 0
+    for limb in limbs:
+        carry = carry + limb
+        yield carry & (2**_LIMB_BITS - 1)
+        carry >>= _LIMB_BITS
+    while np.abs(carry).max() > 2**_LIMB_BITS:
+        yield carry & (2**_LIMB_BITS - 1)
+        carry >>= _LIMB_BITS
+    yield carry
 
 
 def _shifted(integers: Integers, bits: int) -> Integers:
@@ -63,13 +69,17 @@ class Preconditioner:
         self._excess = _LOOSE if loose else _TIGHT
         self.unit = float(np.abs(for_cells).max()) / _LARGEST_ENTRY
         self._integers = np.rint(for_cells / self.unit)
-        self._columns = np.ascontiguousarray(self._integers.T)
         self.matrix: Floats = self._integers * self.unit / steps
         self.outputs = len(matrix)
-        identity = (
-            f"{order} {loose} {matrix.shape} {self.unit.hex()}".encode() + self._integers.tobytes()
-        )
-        self._token = hashlib.blake2b(identity).digest()
+
+    @functools.cached_property
+    def _columns(self) -> Floats:
+        return np.ascontiguousarray(self._integers.T)
+
+    @functools.cached_property
+    def _token(self) -> bytes:
+        settings = f"{self.order} {self._excess} {self.matrix.shape} {self.unit.hex()}"
+        return hashlib.sha256(settings.encode() + self._integers.astype("i4").tobytes()).digest()
 
     @classmethod
     def identity(cls, steps: Floats, order: Literal[1, 2] = 2) -> "Preconditioner":
@@ -101,7 +111,7 @@ class Preconditioner:
     @functools.cached_property
     def _gram(self) -> Floats:
         # Exact: 2**20 * 2**20 * 2**12 outputs is under 2**53.
-        return np.asarray(self._columns @ self._integers)
+        return np.asarray(self._integers.T @ self._integers)
 
     @functools.cached_property
     def _diagonal_bound(self) -> Floats | None:
@@ -132,17 +142,17 @@ class Preconditioner:
             block.cache[self._token] = norms
         return norms
 
-    def apply_twice(self, digits: Sequence[Integers], shift: int) -> Integers:
+    def apply_twice(self, limbs: Iterable[Integers], shift: int) -> Integers:
         """A S A' in the integer map, divided by 2**shift and rounded down, for a symmetric S that
-        is given by `digits` under 2**48. It is exact, provided that the result fits an int64.
+        is a sum of `limbs_of`. It is exact, provided that the result fits an int64.
         """
         for _ in range(2):
-            # Exact in float64: 2**12 products of a digit under 2**20 and an entry.
-            products = (digit.astype(np.float64) @ self._columns for digit in carried(digits))
-            digits = [product.T.astype(np.int64) for product in products]
+            # Exact in float64: 2**12 products of a digit of 2**21 at most and an entry.
+            products = (self._integers @ digit.astype(np.float64).T for digit in _carried(limbs))
+            limbs = [product.astype(np.int64) for product in products]
         return sum(  # type: ignore[return-value]
-            _shifted(digit, DIGIT_BITS * place - shift)
-            for place, digit in enumerate(carried(digits))
+            _shifted(digit, _LIMB_BITS * place - shift)
+            for place, digit in enumerate(_carried(limbs))
         )
 
     def apply(self, totals: Integers, shift: int) -> Integers:
@@ -153,12 +163,8 @@ class Preconditioner:
         true result fit. The error does not grow with the number of rows.
         """
         result = np.zeros((len(totals), self.outputs), np.int64)
-        for bits in (0, _LIMB_BITS, 2 * _LIMB_BITS):
-            limb = totals >> bits
-            if bits < 2 * _LIMB_BITS:
-                limb = limb & (2**_LIMB_BITS - 1)
+        for place, limb in enumerate(limbs_of(totals)):
             floats = limb.astype(np.float64)
-            mapped = floats * self._columns if self.matrix.ndim == 1 else floats @ self._columns
-            exact = mapped.astype(np.int64)
-            result += _shifted(exact, bits - shift)
+            mapped = floats * self._integers if self.matrix.ndim == 1 else floats @ self._integers.T
+            result += _shifted(mapped.astype(np.int64), _LIMB_BITS * place - shift)
         return result

@@ -215,7 +215,7 @@ class CurvatureEstimate:
         thinning = self._thinning()
         clip = width * curvature * self._row_norm**2
         kind = SparseCurvature if _is_mostly_levels(self._design) else Curvature
-        query = kind(weights, self.preconditioner, clip, thinning)
+        query = kind(weights, self.preconditioner, clip, thinning, curvature)
         unit = curvature / thinning
         noise_std = self._allocator.mean_noise_std(query, share) * query.OFF_DIAGONAL_NOISE / unit
         if noise_std * math.sqrt(len(self.scaling)) < TUNING.hessian_noise.at(self._row_norm):
