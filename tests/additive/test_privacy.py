@@ -1,6 +1,7 @@
 """Whole additive fits are replayed on neighbouring tables, and their own query is bounded."""
 
 import itertools
+import math
 import types
 
 import numpy as np
@@ -12,20 +13,20 @@ from core.encoded_rows import CELLS, WEIGHTS, block_of, metrics, powers_of_ten
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import hushfit as hf
 from hushfit._additive.scores import indicator_sums
 from hushfit._core.filters import GaussianFilter
 from hushfit._core.queries import Point, Preconditioner
-from hushfit._core.queries.interactions import ProductGradient, TermSums
-from hushfit._core.queries.preconditioner import ROUNDING
+from hushfit._core.queries.grids import INTERCEPT, GridBatch, GridSums, Placement
+from hushfit._core.queries.interactions import ProductGradient
 from hushfit._data.columns import NumberColumn
 from hushfit._data.encoding.encoder import Encoder
 from hushfit._data.encoding.evaluation import check_term
 from hushfit._data.table.table import RawBatch
 from hushfit._receipt.verify import verify
-from hushfit._schema.layout import LARGEST_CELL, Layout
+from hushfit._schema.layout import LARGEST_CELL, Layout, Target
 from hushfit._schema.splines import Buckets, Groups, Knots, Period, Spline
 from hushfit.losses import Logistic, Multinomial, Poisson, Squared
 
@@ -39,9 +40,18 @@ def test_a_row_moves_the_products_by_its_weight_at_most(data, metric, clip, weig
     point = Point(loss, data.draw(arrays(float, (loss.outputs, 4), elements=st.floats(-9, 9))))
     target = data.draw(st.sampled_from([0, 2] if multinomial else [0, -1e100, 1e100, 3]))
     row = block_of([data.draw(arrays(np.int16, 4, elements=CELLS))], 2, [target], [weight])
-    query = ProductGradient(point, metric, clip)
+    query = ProductGradient(point, metric, clip, data.draw(st.sampled_from([0, 0.5, 1e9])))
     with np.errstate(all="ignore"):
         assert np.linalg.norm(query.partial(row)) <= weight * query.bound
+
+
+def test_products_of_a_sample_of_small_slopes_are_unbiased():
+    rng = np.random.default_rng(0)
+    cells = rng.integers(-999, 999, (40_000, 3))
+    block = block_of(cells, 2, cells[:, 0] * cells[:, 1] / 1e6)
+    point, metric = Point(Squared(), np.zeros((1, 3))), Preconditioner(np.eye(3), np.full(3, 1e-3))
+    whole, some = (ProductGradient(point, metric, 9.0, least).partial(block) for least in (0, 1))
+    assert 0 < np.abs(some - whole).max() < 0.04 * np.abs(whole).max()
 
 
 def test_unclipped_products_are_the_gradient_of_the_products():
@@ -53,30 +63,66 @@ def test_unclipped_products_are_the_gradient_of_the_products():
     assert query.decode(query.partial(block_of(cells, 2, y)))[0] == pytest.approx(expected, abs=0.1)
 
 
-@settings(max_examples=40)
-@given(st.data(), metrics(3, full=False), powers_of_ten(-6, 6), powers_of_ten(-6, 6), WEIGHTS)
-def test_a_row_moves_the_sums_of_a_term_by_its_weight_at_most(data, metric, clip, scale, weight):
+FIRST, SECOND = Knots("a", (0.0, 1.0, 5.0)), Groups("b", ("1",))
+POSITIONS = st.sampled_from([0, 1, 2, 3, -5, 1e30, math.nan]) | st.floats(0, 3, width=32)
+MARGINS = st.sampled_from([1e308, -1e308, math.inf, math.nan]) | st.floats(-50, 50)
+
+
+def on_grid(margins, first, second, targets, weights):
+    positions = {FIRST: first, SECOND: second, None: np.ones(len(first))}
+    positions = {axis: np.array(own, np.float32) for axis, own in positions.items()}
+    return GridBatch(np.array(margins, float), positions, *np.array([targets, weights], float))
+
+
+@settings(max_examples=80)
+@given(st.data(), powers_of_ten(-6, 6), powers_of_ten(-6, 6), st.sampled_from([1, 2]), WEIGHTS)
+def test_a_row_moves_the_sums_of_a_grid_by_its_weight_at_most(data, clip, scale, order, weight):
     loss = data.draw(st.sampled_from([Multinomial(3), Squared(), Logistic(), Poisson()]))
-    point = Point(loss, data.draw(arrays(float, (loss.outputs, 6), elements=st.floats(-9, 9))))
     target = data.draw(st.sampled_from([0, 1] if loss.slope_bound < 9 else [0, 1e100, 3]))
-    row = block_of([data.draw(arrays(np.int16, 6, elements=CELLS))], 2, [target], [weight])
-    where = {"steps": np.full(6, data.draw(powers_of_ten(-5, 1))), "place": slice(2, 5)}
-    query = TermSums(point, metric, clip, 2 * clip, curvature_scale=scale, **where)
+    margins = data.draw(arrays(float, (loss.outputs, 1), elements=MARGINS))
+    row = on_grid(margins, [data.draw(POSITIONS)], [data.draw(POSITIONS)], [target], [weight])
+    tables = data.draw(arrays(float, (loss.outputs, 3, 2), elements=st.floats(-9, 9)))
+    point, axes = Point(loss, np.zeros((loss.outputs, 1))), (FIRST, SECOND)
+    query = GridSums(point, {axes: tables}, axes, scale, clip, order)
     with np.errstate(all="ignore"):
-        moved = query.finish(query.partial(row)).ravel().astype(float)
-    bound = query.bound if metric.order == 2 else query.l1_bound
-    assert np.linalg.norm(moved, metric.order) <= weight * bound + ROUNDING * query.size
+        moved = query.partial(row).ravel().astype(float)
+    assert moved.size == query.size
+    assert np.linalg.norm(moved, order) <= weight * query.sensitivity("add_remove", order)
 
 
-def test_unclipped_sums_of_a_term_are_its_gradient_and_its_curvatures():
-    rng, steps = np.random.default_rng(0), np.full(6, 1e-3)
-    cells, y = rng.integers(0, 999, (500, 6)) * (rng.random((500, 6)) < 0.6), rng.random(500) < 0.5
-    point, metric = Point(Logistic(), rng.normal(size=(1, 6))), Preconditioner.identity(steps[3:5])
-    query = TermSums(point, metric, 9.0, 9.0, steps=steps, place=slice(3, 5), curvature_scale=2.0)
-    chances = expit(cells * steps @ point.weights[0])
-    expected = np.array([chances - y, 2 * chances * (1 - chances)]) @ cells[:, 3:5] / 1e3
-    found = query.decode(query.finish(query.partial(block_of(cells, 2, y))))
-    np.testing.assert_allclose(found, expected, atol=0.05)
+@pytest.mark.parametrize("order", [1, 2])
+def test_the_sensitivity_of_a_grid_is_reached(order):
+    point, axes = Point(Squared(), np.zeros((1, 1))), (FIRST, SECOND)
+    query = GridSums(point, {axes: np.zeros((1, 3, 2))}, axes, 0.0, 1.0, order)
+    up, down = (query.partial(on_grid([[0]], [1.3], [2], [y], [1])) for y in (-9, 9))
+    reached = np.linalg.norm((up - down).ravel(), order) / query.sensitivity("replace", order)
+    assert 0.999 < reached <= 1
+
+
+@pytest.mark.parametrize("loss", [Logistic(), Multinomial(3), Poisson()], ids=lambda x: x.name)
+def test_unclipped_sums_of_a_grid_are_the_gradient_and_curvatures_of_its_spline(loss):
+    rng, rows = np.random.default_rng(0), 700
+    numbers = np.where(rng.random(rows) < 0.1, np.nan, rng.uniform(-1, 6, rows))
+    held = [NumberColumn(own) for own in (numbers, *rng.integers(0, 2, (2, rows)) * 1.0)]
+    cells, y = RawBatch(rows, held.__getitem__, weights=rng.random(rows)), held[2].cells
+    columns = {"a": (0, hf.Numeric(0, 5, 2, 1)), "b": (1, hf.Categorical(("1",)))}
+    layout = Layout((Spline([FIRST], columns), Spline([FIRST, SECOND], columns)))
+    encoded = Encoder(layout, Target(2, classes=(0, 1)))(cells)
+    features = encoded.features(layout.steps()).toarray()
+    main, tables = rng.normal(size=(loss.outputs, 3)) / 2, rng.normal(size=(loss.outputs, 3, 2)) / 2
+    point = Point(loss, np.pad(main, [(0, 0), (0, 6)]))
+    effects = {(FIRST, SECOND): tables, INTERCEPT: np.full((loss.outputs, 1, 1), 0.3)}
+    query = GridSums(point, effects, (FIRST, SECOND), 2.0, 99.0, 2)
+    found = query.decode(query.partial(Placement(point, layout.steps(), layout)(cells, encoded)))
+
+    margins = features @ np.hstack([main, tables.reshape(-1, 6)]).T + 0.3
+    if loss.outputs > 1:
+        means, y = softmax(margins, axis=1), np.eye(3)[y.astype(int)]
+    else:
+        means, y = (np.exp if loss.name == "poisson" else expit)(margins), y[:, np.newaxis]
+    curvatures = means if loss.name == "poisson" else means * (1 - means)
+    expected = np.hstack([means - y, 2 * curvatures]).T * cells.weights @ features[:, 3:]
+    np.testing.assert_allclose(found.reshape(expected.shape), expected, rtol=2e-3, atol=0.02)
 
 
 def every_kind_of_spline():

@@ -20,8 +20,10 @@ from hushfit._core.queries import Point, Preconditioner
 from hushfit._core.queries.base import ONE
 from hushfit._core.queries.counts import KeyedCounts
 from hushfit._core.queries.directions import Directions
+from hushfit._core.queries.hash_counts import HashCounts
 from hushfit._data.columns import from_numpy
 from hushfit._data.encoding.encoder import Encoder
+from hushfit._data.encoding.subset import thinned
 from hushfit._data.storage.partitions import quietly
 from hushfit._data.table.table import RawBatch
 from hushfit._schema.columns import Numeric
@@ -193,6 +195,13 @@ def test_curvature(table, response, metric, clip, typical):
 
 
 @settings(max_examples=30)
+@given(encoded_tables(), st.integers(2, 4))
+def test_hash_counts_and_the_sample_that_hashes_choose(table, thinning):
+    assert_within_sensitivity(HashCounts(), table)
+    assert_within_sensitivity(HashCounts(), lambda rows: thinned(thinning, table(rows)))
+
+
+@settings(max_examples=30)
 @given(encoded_tables(), st.none() | points(), metrics(WIDTH))
 def test_sizes(table, point, metric):
     assert_within_sensitivity(queries.Sizes(point, metric, np.geomspace(0.01, 100, 5)), table)
@@ -239,6 +248,7 @@ def _reaching_cases():
     yield queries.SparseCurvature(None, metric, 0.5), east, north
     yield queries.Sizes(None, metric, np.array([0.5])), east, block_of([[0, 0]], 1)
     yield Directions(np.zeros(2), metric.steps, np.ones(2), 1.0), east, west
+    yield HashCounts(), east, north
     yield queries.ClassCounts(0, ("a", "b")), *words
     yield queries.TypeCounts([0, 1]), *words
     yield queries.NewLevels([0, 1], [(), ()], [False, False], 1.0), *words

@@ -165,7 +165,7 @@ def test_the_encoder_holds_a_term_to_what_it_declared(wild):
         assert cells.dtype == np.int16
         assert cells.min(initial=0) >= -LARGEST_CELL
     for slots in np.split(batch.slots, batch.starts[1:-1]):
-        assert (np.diff([layout.dense_width - 1, *slots, layout.dimension]) > 0).all()
+        assert (np.diff([layout.dense_width - 1, *sorted(slots), layout.dimension]) > 0).all()
     features = batch.features(design.steps).toarray()
     longest = np.linalg.norm(features, axis=1).max()
     assert 0.99 * design.largest_norm < longest <= design.largest_norm * (1 + 1e-12)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit._additive.inputs import noisy_shares
-from hushfit._additive.noise import Forecast, Residuals
+from hushfit._additive.noise import Forecast, Residuals, excess_variance
 from hushfit._additive.scores import ScoreTest
 from hushfit._additive.tuning import TUNING
 from hushfit._budgeting.allocator import BudgetAllocator
@@ -34,7 +34,7 @@ class Counted(NamedTuple):
     @property
     def level_size(self) -> float:
         """The mean over the rows of their level's size, which shows in how the counts vary."""
-        squares = len(self.counts) * _excess_variance(self.counts, self.noise_std**2)
+        squares = len(self.counts) * excess_variance(self.counts, self.noise_std**2)
         return max(squares / self.rows, 1.0)
 
     def shrinkage(self, sizes: Floats, signal: float, at: Residuals, noise_std: float) -> Floats:
@@ -42,12 +42,6 @@ class Counted(NamedTuple):
         others, slope = self.rows / len(self.counts), at.curvature**2 * signal
         variance = (sizes**2 + others * self.level_size) * slope + (sizes + others) * at.variance
         return sizes * at.curvature * signal / (variance + noise_std**2)
-
-
-def _excess_variance(values: Floats, known: float) -> float:
-    """Beyond the `known` variance, and less what chance could add to that."""
-    chance = TUNING.evidence * known * math.sqrt(2 / values.shape[-1])
-    return max(float(np.var(values)) - known - chance, 0.0)
 
 
 def unnamed_rows(names: tuple[str, ...], learned: Learned) -> dict[Buckets, float]:
@@ -107,7 +101,7 @@ def bucket_effects(
     for column, place in zip(columns, places, strict=True):
         sums, usual = -gradient[:, place], column.level_size
         load = column.rows / len(column.counts)
-        excess = _excess_variance(sums, noise_std**2 + load * at.variance)
+        excess = excess_variance(sums, noise_std**2 + load * at.variance)
         if signal := excess / (load * usual * at.curvature**2):
             trust = usual**2 / (usual**2 + column.noise_std**2)
             sizes = np.maximum(usual + trust * (column.counts - usual), 1.0)

@@ -28,6 +28,7 @@ class MappedCurator:
         is_long = rows * len(matrix) > _MAPPING_COST * len(steps) ** 2
         self._curvature = SparseCurvature if is_long else Curvature
         self.filter, self.header, self.setting = curator.filter, curator.header, curator.setting
+        self.thinned = curator.thinned
         self.whitening: Floats | None = None
         self._last: tuple[Preconditioner, Preconditioner] | None = None
 

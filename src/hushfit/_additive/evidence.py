@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp, softmax
 
 from hushfit._utils.arrays import Floats
 
 _STEPS = np.linspace(-4, 6, 41)  # the log of a term's signal, in deviations from its median
+_LOG_PRIOR = -(_STEPS**2) / 2 - np.logaddexp.reduce(-(_STEPS**2) / 2)
 
 
 class Evidence:
@@ -32,8 +32,10 @@ class Evidence:
         self._shapes *= variances.sum() / self._shapes.sum(axis=1, keepdims=True)
         self._sizes = median * np.exp(deviation * _STEPS)
         seen = np.multiply.outer(self._sizes, self._shapes[:, np.newaxis, : estimates.shape[1]])
-        prior_by_step = log_softmax(-(_STEPS**2) / 2)[:, np.newaxis] - math.log(len(powers))
-        self._log_joint = prior_by_step + self._log_likelihood(seen + self._error)
+        log_joint = self._log_likelihood(seen + self._error) + _LOG_PRIOR[:, np.newaxis]
+        log_total = np.logaddexp.reduce(log_joint, axis=None)
+        self._posterior = np.exp(log_joint - log_total)
+        self._log_evidence = log_total - math.log(len(powers))
 
     def _log_likelihood(self, totals: Floats) -> Floats:
         return np.asarray(-(np.log(totals) + self._squares / totals).sum(axis=(-2, -1)) / 2)
@@ -41,15 +43,15 @@ class Evidence:
     @property
     def log_odds(self) -> float:
         """The Bayes factor of the term against none."""
-        return float(logsumexp(self._log_joint) - self._log_likelihood(self._error))
+        return float(self._log_evidence - self._log_likelihood(self._error))
 
     def mean_signals(self) -> Floats:
         """The posterior mean variance of each component, which a chance of a large one raises."""
-        return np.asarray(self._sizes @ softmax(self._log_joint) @ self._shapes)
+        return np.asarray(self._sizes @ self._posterior @ self._shapes)
 
     def signals(self) -> Floats:
         """The likely variance of each component."""
-        posterior = softmax(self._log_joint)
+        posterior = self._posterior
         logs = posterior.sum(axis=0) @ np.log(self._shapes)
         signals = np.exp(logs + posterior.sum(axis=1) @ np.log(self._sizes))
         # Halfway to each component's own posterior second moment.

@@ -5,35 +5,38 @@ Every step is a release of the one Gaussian or pure stage, sized after those bef
 
 import dataclasses
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from hushfit._additive import buckets, inputs, selection
 from hushfit._additive.coordinates import MappedCurator
-from hushfit._additive.grids import Grid, backfit
+from hushfit._additive.grids import Grid, backfit, log_intercept_shift
 from hushfit._additive.knots import Sample
+from hushfit._additive.layouts import Layouts, Terms, transferred
 from hushfit._additive.noise import Forecast
 from hushfit._additive.pilot import pilot_weights
 from hushfit._additive.roughness import Components, Process
 from hushfit._additive.scores import ScoreTest
 from hushfit._additive.selection import Candidate, Pair
+from hushfit._additive.thinning import chosen_thinning
 from hushfit._additive.tuning import TUNING
 from hushfit._budgeting.allocator import BudgetAllocator
 from hushfit._core.curator import Curator
 from hushfit._core.queries import MOST_MIXED_FEATURES, Point
+from hushfit._core.queries.grids import Placement
 from hushfit._optim.problem import Problem
 from hushfit._pipeline.fit import Prepared
 from hushfit._preprocess.checks import warn_of_unnamed_levels
 from hushfit._schema.columns import Boolean
 from hushfit._schema.layout import Layout
-from hushfit._schema.splines import Axis, Buckets, Knots, Period, Spline, slots_of
+from hushfit._schema.splines import Buckets, Knots, Period, slots_of
 from hushfit._utils.arrays import Floats, Integers
 from hushfit._utils.deferred_warnings import warn
 from hushfit.losses._facts import Link
 from hushfit.penalties import L2
-from hushfit.solvers import Auto
+from hushfit.solvers._newton import descend
 
 
 class Solution(NamedTuple):
@@ -63,10 +66,12 @@ class AdditiveFit:
         self._allocator = BudgetAllocator(self._curator, problem.rows)
         self._names = self._curator.header.names
         self._columns = dict(zip(self._names, enumerate(self._learned.columns), strict=False))
-        self._forecast = Forecast(problem, self._allocator)
+        self._layouts = Layouts(self._plain, self._columns)
+        self._forecast, self._thinning = Forecast(problem, self._allocator), 1
         self._samples: dict[Knots, Sample] = {}
         self._processes: list[Process] = []
         self._curves: list[Components] = []
+        self._pilot: Floats | None = None
 
     def solve(self) -> Solution:
         found = self._solution()
@@ -87,7 +92,8 @@ class AdditiveFit:
             return self._fitted([])
         pilot = None
         if self._forecast.snr > TUNING.scores_snr:
-            pilot = pilot_weights(self._problem, self._curator)
+            self._thinning = chosen_thinning(self._allocator, self._forecast)
+            self._pilot = pilot = pilot_weights(self._problem, self._curator, self._thinning)
         crowded = self._crowded_columns(pilot)
         with self._curator.filter.limited_to(1 - TUNING.buckets_share * bool(crowded)):
             found = self._with_curves(pilot)
@@ -142,20 +148,19 @@ class AdditiveFit:
         if pilot is None:
             return selection.unscored_curves(curves, forecast)
         placed = [inputs.Input(curve, self._directions(curve)) for curve in curves]
-        test = self._test(self._padded(pilot), self._allocator).measured()
-        forecast.residuals = test.residuals
-        return selection.scored_curves(placed, test, forecast)
+        with self._allocator.thinned(self._thinning):
+            test = self._test(self._encoded(pilot, self._plain), self._allocator).measured()
+            forecast.residuals = test.residuals
+            return selection.scored_curves(placed, test, forecast)
 
-    def _encode(self, terms: Sequence[tuple[Axis, ...]]) -> None:
+    def _encode(self, terms: Terms) -> None:
         if list(terms) != list(slots_of(self._layout)):
-            self._layout = self._extended(terms)
+            self._layout = self._layouts.compact(terms)
             self._curator.encode(self._layout, self._prepared.target)
 
-    def _extended(self, terms: Sequence[tuple[Axis, ...]]) -> Layout:
-        return self._plain.extended(*(Spline(axes, self._columns) for axes in terms))
-
-    def _padded(self, plain: Floats, width: int | None = None) -> Floats:
-        return np.pad(plain, [(0, 0), (0, (width or self._layout.dimension) - plain.shape[1])])
+    def _encoded(self, weights: Floats, layout: Layout) -> Floats:
+        """Weights for that layout, as weights for the rows as they are encoded now."""
+        return transferred(weights, layout, self._layout)
 
     def _directions(self, term: Components) -> Floats:
         """Its components, as combinations of the encoded features."""
@@ -170,37 +175,32 @@ class AdditiveFit:
     def _with_pairs(self, found: Solution) -> Solution:
         if not (pairs := self._chosen_pairs(found)):
             return found
-        test = self._test(found.weights, self._allocator)
+        test = self._test(self._encoded(found.weights, found.layout), self._allocator)
         noise_std = self._forecast.count_noise * test.term_clip * math.sqrt(len(pairs))
         grids = [Grid(pair, noise_std, test) for pair in pairs]
-        self._encode([*slots_of(found.layout), *(grid.components.axes for grid in grids)])
-        places = [slots_of(self._layout)[grid.components.axes] for grid in grids]
+        layout = self._layouts.whole([grid.axes for grid in grids])
+        self._curator.place_on_grids(Placement(test.point, test.steps, layout))
         is_log = self._problem.objective.loss._facts.link is Link.LOG
         with self._curator.filter.limited_to(1 - TUNING.intercept_share * is_log):
-            backfit(grids, places, self._test(self._padded(found.weights), self._allocator))
+            backfit(grids, test)
         least = TUNING.negligible * self._forecast.signal
         grids = [grid for grid in grids if grid.gain > least]
-        weights = self._padded(found.weights)
-        for grid in grids:
-            weights[:, slots_of(self._layout)[grid.components.axes]] = grid.effects
-        if is_log and (slot := self._layout.intercept) is not None:
-            # Clipping skewed residuals has lowered the mean prediction.
-            for share in [self._allocator.left / 2] * 2:
-                test = self._test(weights.copy(), self._allocator)
-                weights[0, slot] += test.log_intercept_step(slot, share)
+        weights = np.hstack(
+            [found.weights, *(g.effects.reshape(len(g.effects), -1) for g in grids)]
+        )
+        if is_log:
+            weights[0, found.layout.intercept] += log_intercept_shift(grids, test)
         return found._replace(
-            layout=self._extended([*slots_of(found.layout), *(g.components.axes for g in grids)]),
-            weights=np.hstack([weights[:, : found.layout.dimension], *(g.effects for g in grids)]),
-            shares=np.concatenate([found.shares, *(grid.components.shares for grid in grids)]),
+            layout=self._layouts.whole([*slots_of(found.layout), *(grid.axes for grid in grids)]),
+            weights=weights,
+            shares=np.concatenate([found.shares, *(grid.shares.ravel() for grid in grids)]),
         )
 
     def _chosen_pairs(self, found: Solution) -> list[Pair]:
         """By their scores at the main effects. A curve that was left out may still interact."""
         fitted = list(slots_of(found.layout))
         self._encode([*fitted, *(curve.axes for curve in self._curves if curve.axes not in fitted)])
-        weights = self._padded(found.weights)
-        test = self._test(weights, self._allocator).measured()
-        self._forecast.residuals = test.residuals
+        weights = self._encoded(found.weights, found.layout)
         offered = inputs.pair_sides(
             self._names, self._learned, self._layout, weights, self._processes, self._samples
         )
@@ -209,14 +209,14 @@ class AdditiveFit:
             for side in offered
             if len(side.directions) and side.components.axes[0].column not in self._monotone
         ]
-        sides.sort(key=lambda side: -self._strength(side, weights))
-        return selection.scored_pairs(sides[: TUNING.most_pair_inputs], test, self._forecast)
-
-    def _strength(self, side: inputs.Side, weights: Floats) -> float:
-        """The rough variance of its column's main effect, since strong columns interact most."""
-        index = self._columns[side.components.axes[0].column][0]
-        slots = [feature.slot for feature in self._layout.features if feature.column == index]
-        return float(np.mean(weights[:, slots] ** 2))
+        # Strong columns interact most.
+        strengths = _strengths(found, len(self._names))
+        sides.sort(key=lambda side: -strengths[self._columns[side.components.axes[0].column][0]])
+        sides = sides[: TUNING.most_pair_inputs]
+        with self._allocator.thinned(self._thinning):
+            test = self._test(weights, self._allocator).measured()
+        self._forecast.residuals = test.residuals
+        return selection.scored_pairs(sides, test, self._forecast, self._thinning > 1)
 
     def _fitted(self, terms: list[Candidate]) -> Solution:
         self._encode([term.components.axes for term in terms])
@@ -232,18 +232,21 @@ class AdditiveFit:
             constrained = [t for t in terms if t.components.axes[0].column in self._monotone]
             unused = (self._directions(t.components)[t.signals == 0] for t in constrained)
             moves = np.vstack([moves, *unused])
-        return Solution(self._layout, weights, shares, noise, occupied, moves)
+        whole = self._layouts.whole([term.components.axes for term in terms])
+        if terms and moves is not None:
+            weights, moves = (transferred(own, self._layout, whole) for own in (weights, moves))
+        return Solution(whole, weights, shares, noise, occupied, moves)
 
     def _with_buckets(self, found: Solution, crowded: list[buckets.Counted]) -> Solution:
         terms = list(slots_of(found.layout))
         self._encode([*terms, *((column.axis,) for column in crowded)])
         allocator = BudgetAllocator(self._curator, self._problem.rows)
-        test = self._test(self._padded(found.weights), allocator).measured()
+        test = self._test(self._encoded(found.weights, found.layout), allocator).measured()
         weights, shares = found.weights, found.shares
         for axis, effects, own in buckets.bucket_effects(crowded, self._layout, test):
             terms.append((axis,))
             weights, shares = np.hstack([weights, effects]), np.append(shares, own)
-        return found._replace(layout=self._extended(terms), weights=weights, shares=shares)
+        return found._replace(layout=self._layouts.whole(terms), weights=weights, shares=shares)
 
     def _plain_shares(self) -> Floats:
         shares = np.ones(self._plain.dimension)
@@ -261,9 +264,11 @@ class AdditiveFit:
         problem, design = self._problem, self._problem.design
         can_map = not design.sparse and design.dimension <= MOST_MIXED_FEATURES
         if not (slots_of(self._layout) or (self._monotone and can_map)):
-            return Auto()._solve(problem, self._curator), None
+            return descend(
+                problem, self._curator, warm_start=self._pilot, thinning=self._thinning
+            ), None
         linear = self._forecast.signal / max(1.0, design.typical_norm**2 - 1)
-        blocks, variances = [self._padded(np.eye(design.dimension))], [np.empty(0)]
+        blocks, variances = [self._encoded(np.eye(design.dimension), self._plain)], [np.empty(0)]
         for components, signals in terms:
             variances.append(np.minimum(signals[signals > 0] / linear, TUNING.widest_component))
             roots = np.sqrt(variances[-1])[:, np.newaxis]
@@ -272,7 +277,11 @@ class AdditiveFit:
         if terms:
             problem = self._widened(np.concatenate(variances), linear)
         curator = MappedCurator(self._curator, matrix, self._layout.steps(), problem.rows)
-        return Auto()._solve(problem, cast(Curator, curator)) @ matrix, curator.whitening
+        start = None if self._pilot is None else _padded(self._pilot, len(matrix))
+        weights = descend(
+            problem, cast(Curator, curator), warm_start=start, thinning=self._thinning
+        )
+        return weights @ matrix, curator.whitening
 
     def _widened(self, added: Floats, prior: float) -> Problem:
         """With centred features of the `added` variances, and a ridge for weights of this prior."""
@@ -291,5 +300,16 @@ class AdditiveFit:
             problem,
             objective=dataclasses.replace(problem.objective, penalty=L2(ridge)),
             design=design,
-            start=self._padded(problem.start, design.dimension),
+            start=_padded(problem.start, design.dimension),
         )
+
+
+def _padded(weights: Floats, width: int) -> Floats:
+    return np.pad(weights, [(0, 0), (0, width - weights.shape[1])])
+
+
+def _strengths(found: Solution, columns: int) -> Floats:
+    """The rough variance of each column's main effect."""
+    variances = (np.mean(found.weights**2, axis=0) * found.shares)[found.layout.slots]
+    owners = [feature.column for feature in found.layout.features]
+    return np.bincount(owners, variances, columns).astype(np.float64)

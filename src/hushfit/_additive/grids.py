@@ -4,7 +4,6 @@ A row is near four points of a grid at most, so the sums at all its points have 
 count. A Newton step from them is shrunk by a roughness prior, whose size and decay they also show.
 """
 
-import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 
@@ -12,18 +11,21 @@ import numpy as np
 
 from hushfit._additive.evidence import Evidence
 from hushfit._additive.noise import Residuals
-from hushfit._additive.roughness import Components, Process
+from hushfit._additive.product_basis import ProductBasis
 from hushfit._additive.scores import ScoreTest
 from hushfit._additive.selection import Pair
 from hushfit._additive.tuning import TUNING
 from hushfit._core.mechanisms.additive import Noisy
-from hushfit._core.queries import Point
-from hushfit._utils.arrays import Array, Floats
+from hushfit._core.queries.grids import INTERCEPT, Axes
+from hushfit._utils.arrays import Floats
 from hushfit.losses._facts import Link
 
 
 class Grid:
-    """One pair. `noise_std` is that expected in a mean of residuals at one of its points."""
+    """One pair. `noise_std` is that expected in a mean of residuals at one of its points.
+
+    `effects` has a table for each margin, and `shares` are those of the rows at each point.
+    """
 
     def __init__(self, pair: Pair, noise_std: float, test: ScoreTest) -> None:
         margins = len(test.point.weights)
@@ -33,14 +35,11 @@ class Grid:
         if math.prod(whole) <= min(2 * math.prod(sizes), TUNING.most_points / math.sqrt(margins)):
             sizes = whole
         first, second = pair.first.on_grid(sizes[0]), pair.second.on_grid(sizes[1])
-        self.components = _with_constant(first).times(_with_constant(second))
+        self.axes, self._basis = (first.axis, second.axis), ProductBasis(first, second)
+        self.shares = self._basis.shares
         self.signal = float(pair.signals[: sizes[0], : sizes[1]].sum())
         self.gain = 1.0  # alike for all until a step shows it, since scores can be far off
-        self.effects = np.zeros((margins, len(self.components.shares)))
-        # The true Hessian is at most the diagonal of its row sums. With half of that in the
-        # model, no step can overshoot by more than its own length, however the rows lie.
-        overlaps = np.kron(_overlaps(first), _overlaps(second))
-        self._overlaps = (overlaps + np.eye(len(overlaps))) / 2
+        self.effects = np.zeros((margins, *self.shares.shape))
         self._precision, self._sums, self._curvatures = 0.0, 0 * self.effects, 0 * self.effects
 
     def step(self, residuals: Noisy, curvatures: Noisy, at: Residuals, link: Link) -> None:
@@ -53,13 +52,11 @@ class Grid:
         masses = np.array([self._denoised(own, doubt) for own in self._curvatures])
         # The classes of a softmax step at once, and each one's step also moves the others.
         damping = TUNING.softmax_damping if len(masses) > 1 else 1.0
-        roots = np.sqrt(damping * masses)
-        hessians = self._overlaps * roots[:, np.newaxis] * roots[..., np.newaxis]
         # The sums that the term would have at zero, were the loss quadratic.
-        at_zero = residuals.value + _products(hessians, self.effects)
+        at_zero = residuals.value + damping * masses * self._basis.smoothed(self.effects)
         self._sums += weight * (at_zero - self._sums)
-        found = self._posterior_mean(hessians, at.variance / at.curvature / damping, noise_std)
-        move = found - self.effects
+        variances = at.variance / at.curvature * masses + noise_std**2
+        move = self._posterior_mean(damping * masses, variances) - self.effects
         if link is Link.IDENTITY:
             # Clipped residuals have a biased mean, so the mean prediction is kept.
             move -= np.average(move, weights=masses)
@@ -68,26 +65,25 @@ class Grid:
             # After a long step, the sums so far err by the loss's third derivative.
             self._precision = 1 / (1 / self._precision + np.mean((masses * move**2 / 2) ** 2))
         self.effects += move
-        self.gain = float(np.vdot(self.effects, _products(hessians, self.effects)) / masses.sum())
+        squares = self.effects * self._basis.smoothed(self.effects)
+        self.gain = damping * max(float(np.average(squares, weights=masses)), 0.0)
 
-    def _posterior_mean(self, hessians: Floats, dispersion: float, noise_std: float) -> Floats:
-        """The sums are the Hessian times the effects, plus sampling error and noise."""
-        values = self.components.values
-        responses = values @ hessians
-        weighted = responses / (dispersion * hessians.sum(axis=1, keepdims=True) + noise_std**2)
-        errors = 1 / (weighted * responses).sum(axis=2)
-        estimates = _products(weighted, self._sums) * errors
-        variances, prior = self.components.variances, (self.signal, TUNING.grid_doubt)
-        signals = Evidence(estimates, errors, variances, prior, TUNING.grid_decays).signals()
-        roots = responses * np.sqrt(signals)[:, np.newaxis]
-        covariances = roots.transpose(0, 2, 1) @ roots + dispersion * hessians
-        covariances += noise_std**2 * np.eye(values.shape[1])
-        solved = np.linalg.solve(covariances, self._sums[..., np.newaxis])[..., 0]
-        return np.asarray(_products(responses, solved) * signals @ values)
+    def _posterior_mean(self, slopes: Floats, variances: Floats) -> Floats:
+        """The sums are `slopes` times the smoothed effects, plus errors of these `variances`."""
+        basis, precisions = self._basis, slopes**2 / variances
+        scores = basis.projected(slopes * self._sums / variances)
+        information = basis.information(precisions)
+        estimates, errors = (
+            own.reshape(len(own), -1) for own in (scores / information, 1 / information)
+        )
+        prior = self.signal, TUNING.grid_doubt
+        evidence = Evidence(estimates, errors, basis.variances.ravel(), prior, TUNING.grid_decays)
+        signals = evidence.signals().reshape(basis.variances.shape)
+        return basis.values(basis.ridge_solution(precisions, scores, signals))
 
     def _denoised(self, curvatures: Floats, noise_std: float) -> Floats:
         """Shrunk toward what independent columns would give. Too small a one makes a step long."""
-        even = self.components.shares * max(curvatures.sum(), noise_std) + 1e-9 * noise_std
+        even = self.shares * max(curvatures.sum(), noise_std) + 1e-9 * noise_std
         kept = max(1 - noise_std**2 / np.mean((curvatures - even) ** 2), 0.0)
         least = np.minimum(even, noise_std)
         return np.asarray(np.maximum(even + kept * (curvatures - even), least))
@@ -110,35 +106,30 @@ def _gain(pair: Pair, sizes: tuple[int, int], noise_std: float, test: ScoreTest)
     return float((signals**2 / (signals + error)).sum())
 
 
-def _products(matrices: Array, vectors: Array) -> Floats:
-    return np.asarray((matrices @ vectors[..., np.newaxis])[..., 0])
-
-
-def _with_constant(process: Process) -> Components:
-    """Its products with the other side let that side's main effect adjust."""
-    axes, values, variances, shares = process.components()
-    values = np.vstack([np.ones(len(shares)), values])
-    return Components(axes, values, np.append(TUNING.grid_constant, variances), shares)
-
-
-def _overlaps(process: Process) -> Floats:
-    roots = np.sqrt(process.gram.sum(axis=1) + 1e-12)
-    return np.asarray(process.gram / np.outer(roots, roots))
-
-
-def backfit(grids: Sequence[Grid], places: Sequence[slice], test: ScoreTest) -> None:
+def backfit(grids: Sequence[Grid], test: ScoreTest) -> None:
     """In rounds that spend all the budget that is left, with more of it for stronger pairs."""
-    loss, weights = test.point.loss, test.point.weights.copy()
+    link = test.point.loss._facts.link
     for rounds_left in range(TUNING.grid_rounds, 0, -1):
         needs = np.array([math.sqrt(grid.gain * grid.effects.size) + 1e-300 for grid in grids])
         needs *= (rounds_left == TUNING.grid_rounds) | (needs >= TUNING.revisited * needs.max())
         shares = test.allocator.left / rounds_left * needs / needs.sum()
-        for grid, place, share in zip(grids, places, shares, strict=True):
+        for grid, share in zip(grids, shares, strict=True):
             if share:
-                here = dataclasses.replace(test, point=Point(loss, weights.copy()))
-                grid.step(*here.term_sums(place, share), test.residuals, loss._facts.link)
-                weights[:, place] = grid.effects
-    if loss._facts.link is Link.SOFTMAX:
+                grid.step(*test.term_sums(_tables(grids), grid.axes, share), test.residuals, link)
+    if link is Link.SOFTMAX:
         for grid in grids:
             # What all classes have in common changes no prediction, and holds only noise.
             grid.effects -= grid.effects.mean(axis=0)
+
+
+def log_intercept_shift(grids: Sequence[Grid], test: ScoreTest) -> float:
+    """Clipping skewed residuals has lowered the mean prediction. Two Newton steps restore it."""
+    shift = 0.0
+    for share in [test.allocator.left / 2] * 2:
+        effects = _tables(grids) | {INTERCEPT: np.full((1, 1, 1), shift)}
+        shift += test.log_intercept_step(effects, share)
+    return shift
+
+
+def _tables(grids: Sequence[Grid]) -> dict[Axes, Floats]:
+    return {grid.axes: grid.effects.copy() for grid in grids}

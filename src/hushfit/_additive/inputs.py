@@ -110,8 +110,11 @@ def pair_sides(
     for curve in curves:
         axis = curve.axis
         if isinstance(axis, Knots) and (axis,) in slots:
-            found, size = curve.components(), len(axis.knots)
-            on_grid = functools.partial(_coarser, axis, samples[axis])
+            found, occupied = curve.components(), _occupied(curve, axis)
+            size, on_grid = (
+                len(occupied.knots),
+                functools.partial(_coarser, occupied, samples[axis]),
+            )
             yield Side(found, placed(slots[axis,], found.values), (min(3, size), size), on_grid)
         else:
             yield whole(curve, slots[axis,] if (axis,) in slots else lines[axis.column])
@@ -141,6 +144,13 @@ def _commonest(name: str, category: Levels, shares: Floats, weights: Floats, siz
     axis = Groups(name, tuple(category.levels[k] for k in common))
     own = np.maximum(np.append(shares[common], 1 - shares[common].sum()), 1e-3)
     return Process.on_groups(axis, own / own.sum(), np.append(weights[category.first + common], 0))
+
+
+def _occupied(curve: Process, axis: Knots) -> Knots:
+    """Without the knots that hardly any rows are near, such as a far bound."""
+    shares = curve.gram.sum(axis=1)
+    knots = np.array(axis.knots)[shares > TUNING.least_knot_share * np.median(shares)]
+    return Knots(axis.column, tuple(knots.tolist())) if len(knots) > 1 else axis
 
 
 def _coarser(axis: Knots, sample: Sample, points: int) -> Process:

@@ -61,6 +61,7 @@ def learn_knots(
         query = BinCounts(readings, False, cuts)
         counts, noise_std = allocator.ask(query, TUNING.knots, len(columns), "knots")
         for k, own in zip(columns, np.split(counts, query.starts[1:-1]), strict=True):
+            knots[k], own = _without_idle_knots(knots[k], own, noise_std)
             samples[k] = _counted(knots[k], own / allocator.rows, noise_std / allocator.rows)
     return {k: (knots[k], samples[k]) for k in columns}
 
@@ -109,6 +110,20 @@ def _roundest(lower: float, near: float, upper: float) -> float:
         if inside := [option for option in options if lower <= option <= upper]:
             return inside[0]
     return near
+
+
+def _without_idle_knots(knots: Floats, counts: Floats, noise_std: float) -> tuple[Floats, Floats]:
+    """Drop the knots between two spikes if no rows are evident there, and noise could hide far
+    fewer than either spike has. `counts` are in the order of `_counted`'s shares.
+    """
+    kept, counts = np.ones(len(counts), bool), counts.copy()
+    spikes = 2 + 2 * np.flatnonzero(counts[2::2] > 4 * TUNING.evidence * noise_std)
+    for left, right in itertools.pairwise(spikes):
+        between = counts[left + 1 : right]
+        hidden = TUNING.evidence * noise_std * math.sqrt(len(between))
+        if len(between) > 1 and between.sum() < hidden < counts[[left, right]].min() / 4:
+            counts[left + 1], kept[left + 2 : right] = 0.0, False
+    return knots[kept[2::2]], counts[kept]
 
 
 def _counted(knots: Floats, shares: Floats, noise_std: float) -> Sample:

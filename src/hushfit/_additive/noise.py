@@ -12,6 +12,12 @@ from hushfit._optim.problem import Problem
 from hushfit._utils.arrays import Floats
 
 
+def excess_variance(values: Floats, known: float) -> float:
+    """Beyond the `known` variance, and less what chance could add to that."""
+    chance = TUNING.evidence * known * math.sqrt(2 / values.shape[-1])
+    return max(float(np.var(values)) - known - chance, 0.0)
+
+
 class Residuals(NamedTuple):
     """Their `variance` for one margin, the loss's mean `curvature`, and the `length` by which a
     row's are clipped. A rare class has a small variance, but its few rows are as long as any.

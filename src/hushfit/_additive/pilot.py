@@ -16,11 +16,13 @@ from hushfit.solvers._newton.iteration import NewtonIteration
 from hushfit.solvers._newton.prior import constant_model
 
 
-def pilot_weights(problem: Problem, curator: Curator) -> Floats:
+def pilot_weights(problem: Problem, curator: Curator, thinning: int) -> Floats:
     """One round of the default solver."""
     problem = dataclasses.replace(problem, start=constant_model(problem))
-    with curator.filter.limited_to(TUNING.pilot_share):
-        allocator = BudgetAllocator(curator, problem.rows)
+    with (
+        curator.filter.limited_to(TUNING.pilot_share),
+        (allocator := BudgetAllocator(curator, problem.rows)).thinned(thinning),
+    ):
         steps = 2 if allocator.is_pure else TUNING.pilot_steps
         curvature = CurvatureEstimate(problem, allocator, steps if allocator.is_pure else 1)
         newton = NewtonIteration(problem, curvature)

@@ -24,10 +24,6 @@ class Components(NamedTuple):
     variances: Floats  # in the prior, as shares of the whole term's
     shares: Floats  # of the rows, at each point
 
-    def times(self, other: "Components") -> "Components":
-        products = (np.kron(*pair).astype(float) for pair in zip(self[1:], other[1:], strict=True))
-        return Components(self.axes + other.axes, *products)
-
 
 @dataclasses.dataclass(frozen=True)
 class Process:

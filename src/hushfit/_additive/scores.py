@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -20,7 +20,8 @@ from hushfit._core.queries import (
     Sizes,
     WorkingWeights,
 )
-from hushfit._core.queries.interactions import ProductGradient, TermSums
+from hushfit._core.queries.grids import INTERCEPT, Axes, GridSums
+from hushfit._core.queries.interactions import ProductGradient
 from hushfit._optim.problem import Design
 from hushfit._utils.arrays import Floats
 
@@ -102,11 +103,19 @@ class ScoreTest:
         factors = design.penalised * (shares > 0.05) / np.maximum(shares, 0.25)
         return float((np.mean(steps**2, axis=0) - error) @ factors)
 
-    def of_products(self, directions: Floats) -> Scores:
-        """A matrix for each margin, with the product of each two directions above its diagonal."""
+    def of_products(self, directions: Floats, may_sample: bool) -> Scores:
+        """A matrix for each margin, with the product of each two directions above its diagonal.
+
+        They have too much noise for an even sample, but small residuals may be sampled.
+        """
         size = len(directions)
         clip = TUNING.score_clip * self.residuals.length * size
-        query = ProductGradient(self.point, Preconditioner(directions, self.steps), clip)
+        query = ProductGradient(
+            self.point,
+            Preconditioner(directions, self.steps),
+            clip,
+            may_sample * self.residuals.length,
+        )
         entries, noise_std = self.allocator.mean(
             query, TUNING.pair_scores_share, "scores of interactions"
         )
@@ -121,28 +130,30 @@ class ScoreTest:
             return TUNING.grid_clip * self.residuals.length
         return math.sqrt(min(len(self.point.weights), 2))
 
-    def term_sums(self, place: slice, share: float) -> tuple[Noisy, Noisy]:
-        """At each point of one term, the summed residuals and the summed curvatures."""
+    def term_sums(
+        self, effects: Mapping[Axes, Floats], axes: Axes, share: float
+    ) -> tuple[Noisy, Noisy]:
+        """At each point of one grid, the summed residuals and the summed curvatures."""
         margins = len(self.point.weights)
-        order: Literal[1, 2] = 1 if self.allocator.is_pure else 2
         # A class's residual and 2.5 times its curvature are together within the clip.
         scale = self.residuals.length if self.point.loss._facts.target.is_number else 2.5
-        clip = self.term_clip * 2 ** (1 / order - 1 / 2)
-        metric = Preconditioner.identity(self.steps[place], order)
-        query = TermSums(
-            self.point, metric, clip, 2 * clip, steps=self.steps, place=place, curvature_scale=scale
-        )
+        clip = self.term_clip * 2 ** (1 / self._order - 1 / 2)
+        query = GridSums(self.point, effects, axes, scale, clip, self._order)
         sums, noise_std = self.allocator.release(query, share, "effects of an interaction")
         return Noisy(-sums[:margins], noise_std), Noisy(sums[margins:] / scale, noise_std / scale)
 
-    def log_intercept_step(self, slot: int, share: float) -> float:
+    def log_intercept_step(self, effects: Mapping[Axes, Floats], share: float) -> float:
         """For a log link. The clip balances its bias against the noise (Catoni 2012)."""
-        metric = Preconditioner(np.eye(1, len(self.steps), slot), self.steps)
-        noise_std = self.allocator.mean_noise_std(ClippedGradient(None, metric, 1.0, 1.0), share)
+        query = GridSums(self.point, effects, INTERCEPT, 0.0, 1.0, self._order)
+        noise_std = self.allocator.mean_noise_std(query, share)
         clip = self.residuals.length * max(0.5 / math.sqrt(noise_std), TUNING.grid_clip)
-        query = ClippedGradient(self.point, metric, clip, clip)
-        slope = self.allocator.mean(query, share, "bias correction").value[0, 0]
+        query = dataclasses.replace(query, clip=clip)
+        slope = self.allocator.mean(query, share, "bias correction").value[0, 0, 0]
         return math.log1p(max(-slope / self.residuals.curvature, -0.5))
+
+    @property
+    def _order(self) -> Literal[1, 2]:
+        return 1 if self.allocator.is_pure else 2
 
     def summed_residuals(self, places: Sequence[slice]) -> Noisy:
         """For these runs of indicators, with all the budget that is left."""

@@ -71,12 +71,14 @@ def _chances(log_odds: Floats) -> Floats:
     return np.asarray(softmax(either.sum(axis=1)) @ np.exp(bent - either))
 
 
-def scored_pairs(sides: Sequence[Side], test: ScoreTest, forecast: Forecast) -> list[Pair]:
+def scored_pairs(
+    sides: Sequence[Side], test: ScoreTest, forecast: Forecast, may_sample: bool
+) -> list[Pair]:
     """The products of two sides that stand out, the strongest first."""
     if len(sides) < 2:
         return []
     blocks = [side.directions[: TUNING.pair_directions] for side in sides]
-    scores = test.of_products(np.vstack(blocks))
+    scores = test.of_products(np.vstack(blocks), may_sample)
     ends = np.cumsum([0, *map(len, blocks)])
     median, deviation = TUNING.pair_signal
     prior = median * forecast.signal / math.comb(len(sides), 2), deviation

@@ -35,6 +35,7 @@ class AdditiveTuning:
     curve_scores: AllocationRule = AllocationRule(0.005, 0.06, 0.5)
     more_levels: AllocationRule = AllocationRule(1e-4, 0.1, 0.5)
     bucket_counts: AllocationRule = AllocationRule(1e-4, 0.04, 0.5)
+    hash_counts: AllocationRule = AllocationRule(3e-4, 0.005, 1.0)
     pilot_share: float = 0.04
     pairs_share: float = 0.35
     pair_scores_share: float = 0.07
@@ -56,6 +57,8 @@ class AdditiveTuning:
     evidence: float = 3.0
     # Policy: with a smaller share of the rows, a category's other levels do not interact.
     least_other_levels: float = 0.02
+    # Policy: with a smaller part of the median knot's rows, a knot is on no grid.
+    least_knot_share: float = 0.1
 
     # Tuned: a term's signal is log-normal. Its median times the number of such terms, in signals
     # of the linear terms, and the deviation of its log.
@@ -109,9 +112,15 @@ class AdditiveTuning:
     grid_rounds: int = 3
     revisited: float = 0.5
     most_pair_inputs: int = 24
+    grid_iterations: int = 100
     most_points: int = 500
     most_pairs: int = 5
     most_components: int = 400
+    # Tuned for speed: a sample keeps this snr, and a weight's sampling error there is this many
+    # signals of the linear terms at most.
+    sample_snr: float = 100.0
+    sample_error: float = 2e-4
+    most_thinning: int = 16
 
 
 TUNING = AdditiveTuning()

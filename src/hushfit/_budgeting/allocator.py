@@ -1,6 +1,8 @@
 """Share the budget of a stage between releases. The stage's privacy filter enforces the total."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from hushfit._core.curator import Curator
@@ -49,11 +51,22 @@ class BudgetAllocator:
         self._whole = self._filter.left
         self._max_share, self._caution = max_share, caution
         self.rows, self.rows_deviation = rows, 0.0
+        self.is_thinned = False
         self._recoded: set[str] = set()
 
     def renewed(self, curator: Curator) -> "BudgetAllocator":
         """With the same limits, for the curator of one group."""
         return BudgetAllocator(curator, max_share=self._max_share, caution=self._caution)
+
+    @contextlib.contextmanager
+    def thinned(self, thinning: int) -> Iterator[None]:
+        """For a while, its releases and `rows` are those of a sample, as in `Curator.thinned`."""
+        rows, self.rows, self.is_thinned = self.rows, self.rows / thinning, thinning > 1
+        try:
+            with self._curator.thinned(thinning):
+                yield
+        finally:
+            self.rows, self.is_thinned = rows, False
 
     @property
     def header(self) -> Header:

@@ -11,11 +11,13 @@ from hushfit._core.filters import Filter, FitBudget, GaussianFilter, Planned, St
 from hushfit._core.hook import RELEASE_HOOK
 from hushfit._core.mechanisms.additive import Mechanism, Setting
 from hushfit._core.queries.domain import count_domain
+from hushfit._core.queries.grids import Placement
 from hushfit._core.randomness.source import SecretSource
 from hushfit._data.encoding.derived import Derived, FirstGap
 from hushfit._data.encoding.encoder import Encoder
 from hushfit._data.encoding.membership import Membership
 from hushfit._data.encoding.projection import Projection
+from hushfit._data.encoding.subset import thinned
 from hushfit._data.encoding.units import UnitEncoder
 from hushfit._data.storage.partitions import InMemory, Partitions, single_threaded_blas
 from hushfit._data.table.table import RawBatch, Table
@@ -50,6 +52,7 @@ class Curator:
         self._secret = SecretSource(seed)
         self._parts: dict[str, Partitions[Any]] = {}
         self._has_every_row = True
+        self._thinning = 1  # of the sample that is kept, if one is
         self._groups_per_unit: int | msgspec.UnsetType = msgspec.UNSET
 
     @property
@@ -164,9 +167,33 @@ class Curator:
         `Cases` or raises no weight.
         """
         self._report("encoding the rows")
-        if "rows" in self._parts:
-            self._parts.pop("rows").close()
+        self._close("rows", "sample")
         self._parts["rows"] = self._parts["cells"].map(encoder)
+
+    @contextlib.contextmanager
+    def thinned(self, thinning: int) -> Iterator[None]:
+        """For a while, queries of rows read about one row in `thinning`. Nothing is released.
+
+        The sample is kept until the rows are encoded again.
+        """
+        rows = self._parts["rows"]
+        if thinning > 1:
+            if thinning != self._thinning or "sample" not in self._parts:
+                self._close("sample")
+                self._parts["sample"] = rows.map(functools.partial(thinned, thinning))
+            self._parts["rows"], self._thinning = self._parts["sample"], thinning
+        try:
+            yield
+        finally:
+            self._parts["rows"] = rows
+
+    def place_on_grids(self, placement: Placement) -> None:
+        """Replace each encoded row by its margins and its place on some axes, for `GridSums`.
+        Nothing is released.
+        """
+        self._close("sample")
+        with contextlib.closing(self._parts["rows"]) as rows:
+            self._parts["rows"] = self._parts["cells"].joined(rows, placement)
 
     def project(self, projection: Projection) -> None:
         """Replace each encoded row by its image under a public map. Nothing is released."""
@@ -185,8 +212,8 @@ class Curator:
             return None
         return self._parts["cells"].total(_rows_of) if self._has_every_row else None
 
-    def _close(self) -> None:
-        for kind in ("rows", "cells"):
+    def _close(self, *kinds: str) -> None:
+        for kind in kinds or ("rows", "sample", "cells"):
             if kind in self._parts:
                 self._parts.pop(kind).close()
 

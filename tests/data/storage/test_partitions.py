@@ -102,6 +102,16 @@ def test_a_persons_weights_add_up_to_one_wherever_the_rows_are(keep, place, monk
     np.testing.assert_allclose(weights, 1 / np.bincount(people)[people], rtol=1e-15)
 
 
+@pytest.mark.parametrize("place", PLACES)
+def test_each_batch_is_joined_to_the_one_that_was_made_of_it(keep, place):
+    cells = training_table(keep(np.arange(900.0)[:, None], place), None).open()
+    doubled = cells.map(lambda part, _: 2 * part.matrix[:, 0])
+    joined = cells.joined(doubled, lambda part, own: own - part.matrix[:, 0])
+    np.testing.assert_array_equal(np.concatenate(list(joined)), np.arange(900))
+    for parts in (cells, doubled, joined):
+        parts.close()
+
+
 def test_regrouping_in_memory_brings_each_key_into_one_piece(monkeypatch):
     """A person in two pieces would be clipped twice, and so count twice."""
     monkeypatch.setattr(shuffle, "_BUCKET_RECORDS", 40)

@@ -16,8 +16,8 @@ from hushfit._core.queries import kernels
 from hushfit._core.queries.base import ONE, Query
 from hushfit._core.queries.gradients import Point
 from hushfit._core.queries.preconditioner import MOST_MIXED_FEATURES, Preconditioner, limbs_of
-from hushfit._data.encoding.rows import EncodedBatch
-from hushfit._data.encoding.subset import taken
+from hushfit._data.encoding.rows import EncodedBatch, Labelled
+from hushfit._data.encoding.subset import thinned
 from hushfit._utils.arrays import Array, Floats, Integers
 from hushfit.losses import _kernels
 from hushfit.losses._facts import Link
@@ -25,7 +25,6 @@ from hushfit.losses._facts import Link
 _LONGEST_IMAGE = 2**12  # in a curvature sum; 7 * 2**24 * 2**32 rows fits an int64
 # Weights of the diagonal and of the entries above it. Their ratio is just under sqrt(2).
 _ON_DIAGONAL, _OFF_DIAGONAL = 5, 7
-_HASHED_CELLS = 8
 _LARGEST_FACTOR = 2**17 - 1  # times two cells, times the rows of a batch, fits an int64
 _LARGEST_WEIGHT = 64.0  # in typical working weights; the clip lets hardly any row keep as much
 
@@ -47,12 +46,12 @@ class WorkingWeights:
         """One row for each row of the block, with an entry of zero or more for each margin."""
         return self.at(self.point.margins(block, metric), block, norms)
 
-    def at(self, margins: Floats, block: EncodedBatch, norms: Floats) -> Floats:
+    def at(self, margins: Floats, block: Labelled, norms: Floats) -> Floats:
         """The same from the point's margins, which it may overwrite."""
         norms = norms[:, np.newaxis]
         weights, allowed = np.minimum(1.0, self.row_norm / norms), self.clip / norms
         if self.point.loss._facts.link is Link.SOFTMAX:
-            _kernels.multinomial_rows_in_place(margins, np.full(block.rows, -1.0))
+            _kernels.multinomial_rows_in_place(margins, np.full(len(margins), -1.0))
             curvatures = weights * margins * (1 - margins)
         elif self.even_handed:
             likelier = 1 / (1 + np.exp(-np.abs(margins)))
@@ -98,15 +97,6 @@ class MeanCurvature(Query):
         sizes = np.sqrt(functools.reduce(np.add, (curvatures * curvatures).T))
         kernels.scale_and_truncate(curvatures, part.weights * ONE / np.maximum(sizes, self.clip))
         return curvatures.astype(np.int64).sum(axis=0)  # type: ignore[no-any-return]
-
-
-def _hashes(block: EncodedBatch) -> Array:
-    """Of each row's leading cells, in wrapping integers."""
-    hashes = np.zeros(block.rows, np.uint32)
-    for cells in block.dense[:, :_HASHED_CELLS].T:
-        hashes = (hashes + cells.astype(np.uint32)) * np.uint32(0x9E37_79B1)
-        hashes ^= hashes >> 15
-    return hashes
 
 
 class SymmetricSum(Query):
@@ -161,7 +151,7 @@ class SymmetricSum(Query):
 class Curvature(SymmetricSum):
     """The sum over rows of z z', where z is A f times the root of the row's mean working weight,
     which is one with no `response`. |z|^2 is clipped to `clip`. For speed, it may count only one
-    row in `thinning`, chosen by a hash of that row's own cells; no privacy is claimed for that.
+    row in `thinning`, as `thinned` chooses them.
 
     Claim: that of `SymmetricSum`, since z is truncated to integers and |z z'|_F = |z|^2.
     """
@@ -185,7 +175,7 @@ class Curvature(SymmetricSum):
     def _working_weights(self, part: EncodedBatch) -> tuple[EncodedBatch, Floats]:
         """The rows that count, and the mean working weight of each."""
         if self.thinning > 1:
-            part = taken(part, np.flatnonzero(_hashes(part) % self.thinning == 0))
+            part = thinned(self.thinning, part)
         if self.response is None:
             return part, np.ones(part.rows)
         each = self.response.of(part, self.metric, self.metric.norms(part))

@@ -15,10 +15,10 @@ from hushfit._core.queries import kernels
 from hushfit._core.queries.base import ONE, Query
 from hushfit._core.queries.counts import bins_of, fixed_point
 from hushfit._core.queries.preconditioner import ROUNDING, Preconditioner
-from hushfit._data.encoding.rows import EncodedBatch
+from hushfit._data.encoding.rows import EncodedBatch, Labelled
 from hushfit._utils.arrays import Array, Floats, Integers
 from hushfit.losses import Loss, _kernels
-from hushfit.losses._codes import DISTANCE, MULTINOMIAL, NOT_COMPILED
+from hushfit.losses._codes import DISTANCE, LOGISTIC, MULTINOMIAL, NOT_COMPILED
 
 _GRID_BITS = 26  # a clipped gradient spans at most 2**26 grid steps
 
@@ -42,11 +42,13 @@ class Point:
     def slopes(self, block: EncodedBatch, metric: Preconditioner) -> Floats:
         return self.slopes_at(self.margins(block, metric), block)
 
-    def slopes_at(self, margins: Floats, block: EncodedBatch) -> Floats:
+    def slopes_at(self, margins: Floats, block: Labelled) -> Floats:
         """It may overwrite the margins."""
         if self.loss._code == MULTINOMIAL:
             _kernels.multinomial_rows_in_place(margins, block.targets)
             return margins
+        if self.loss._code == LOGISTIC:  # NumPy's `exp` is vectorised, and the compiled one is not
+            return np.asarray(1 / (1 + np.exp(-margins)) - block.targets[:, np.newaxis])
         counted = block.weights > 0
         if self.loss._code not in (DISTANCE, NOT_COMPILED):
             code, parameter = self.loss._code, float(self.loss._parameter)

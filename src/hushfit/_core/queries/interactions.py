@@ -1,4 +1,4 @@
-"""The sums that choose interactions, and those that fit one.
+"""The sums that choose interactions.
 
 Assumes that the point, the metric and the limits are public or released.
 Source: clipping each row's part bounds the sensitivity of a sum (Abadi et al. 2016).
@@ -12,12 +12,11 @@ import numpy as np
 
 from hushfit._core.queries import kernels
 from hushfit._core.queries.base import Query
-from hushfit._core.queries.curvature import WorkingWeights
-from hushfit._core.queries.gradients import ClippedGradient, Point
+from hushfit._core.queries.gradients import Point
 from hushfit._core.queries.preconditioner import Preconditioner
 from hushfit._data.encoding.rows import EncodedBatch
-from hushfit._utils.arrays import Floats, Integers
-from hushfit.losses._facts import Derivative
+from hushfit._data.encoding.subset import hashes, taken
+from hushfit._utils.arrays import Integers
 
 _LONGEST_IMAGE = 2**12
 
@@ -26,6 +25,10 @@ _LONGEST_IMAGE = 2**12
 class ProductGradient(Query):
     """For each margin, the entries above the diagonal of the sum over rows of slope * z z', where
     z is A f. A row's |slopes| |z|^2 is clipped to `clip`.
+
+    For speed, a row whose slopes are shorter than `least_slope` counts only with the probability of
+    that ratio, by the hash of its cells, and is then scaled up by it (Fithian and Hastie 2014).
+    That comes before the clip, so it adds sampling error and no sensitivity.
 
     Claim: margin k adds ±y y' for integers y, with |y|^2 at most s_k L^2, where L is
     `_LONGEST_IMAGE` and the vector s is no longer than the row's weight. As |y y'|_F = |y|^2, all
@@ -36,6 +39,7 @@ class ProductGradient(Query):
     point: Point
     metric: Preconditioner
     clip: float
+    least_slope: float = 0.0
 
     bound = _LONGEST_IMAGE**2 / math.sqrt(2) + 1  # the one covers rounding in s
 
@@ -52,7 +56,12 @@ class ProductGradient(Query):
         return self.clip / _LONGEST_IMAGE**2
 
     def partial(self, part: EncodedBatch) -> Integers:
-        slopes = np.nan_to_num(self.point.slopes(part, self.metric)).clip(-1e100, 1e100)
+        slopes = self.point.slopes(part, self.metric)
+        if self.least_slope:
+            chances = np.minimum(np.sqrt(sum(own * own for own in slopes.T)) / self.least_slope, 1)
+            kept = np.flatnonzero(hashes(part) < chances * 2**32)
+            part, slopes = taken(part, kept), slopes[kept] / chances[kept, np.newaxis]
+        slopes = np.nan_to_num(slopes).clip(-1e100, 1e100)
         total = np.zeros((slopes.shape[1], self.metric.outputs, self.metric.outputs))
         for at, images, norms in self.metric.images(part):
             sizes = slopes[at].T * np.minimum(norms * self.metric.unit, 1e20) ** 2
@@ -65,42 +74,3 @@ class ProductGradient(Query):
                 matrix += (rounded.T * np.sign(share)) @ rounded
         first, second = np.triu_indices(self.metric.outputs, 1)
         return total[:, first, second].astype(np.int64)
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class TermSums(ClippedGradient):
-    """The gradient of one sparse term, and under it the same sums of the working weights times
-    `curvature_scale`. The margins come from all features, whose `steps` are given, and the metric
-    is for those at `place` alone.
-
-    Claim: that of `ClippedGradient`, which holds for any slopes and any cells that a row computes
-    by itself. Here its cells are those of the term, and its slopes and weights are clipped as one.
-    """
-
-    point: Point = dataclasses.field(kw_only=False)
-    steps: Floats
-    place: slice
-    curvature_scale: float
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.metric.matrix.shape != (self.place.stop - self.place.start,):
-            raise ValueError("a term needs a diagonal metric of its own width")
-
-    @property
-    def _margin_count(self) -> int:
-        return 2 * len(self.point.weights)
-
-    def partial(self, part: EncodedBatch) -> Integers:
-        margins = self.point.margins(part, Preconditioner.identity(self.steps))
-        is_sigmoid = self.point.loss._facts.derivative is Derivative.SIGMOID
-        response = WorkingWeights(self.point, 0.1, even_handed=is_sigmoid)
-        curvatures = response.at(margins.copy(), part, np.ones(part.rows))
-        both = np.hstack([self.point.slopes_at(margins, part), self.curvature_scale * curvatures])
-        starts, slots, values = kernels.entries_between(
-            part.stored, self.place.start, self.place.stop
-        )
-        no_dense, width = np.empty((part.rows, 0), np.int16), self.metric.outputs
-        own = EncodedBatch(no_dense, starts, slots, values, part.targets, part.weights, width)
-        norms, order = self.metric.norms(own), self.metric.order
-        return kernels.clipped_sum(own.stored, both, own.weights, norms, self._limits, order, width)

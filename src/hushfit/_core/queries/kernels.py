@@ -164,23 +164,6 @@ def clipped_sum(
     return total
 
 
-@kernel
-def entries_between(stored: Stored, first: int, stop: int) -> tuple[Array, Array, Array]:
-    """The starts, slots and values of the stored entries in this range, counted from `first`."""
-    _, starts, slots, values = stored
-    ends, places, cells = np.zeros_like(starts), np.empty_like(slots), np.empty_like(values)
-    count, one = np.uint64(0), np.uint64(1)
-    for row in range(starts.size - 1):
-        # Slots increase within a row, and the terms that are fitted last come last.
-        entry, end = np.uint64(starts[row + 1]), np.uint64(starts[row])
-        while entry > end and slots[entry - one] >= first:
-            entry -= one
-            places[count], cells[count] = slots[entry] - first, values[entry]
-            count += np.uint64(slots[entry] < stop)
-        ends[row + 1] = count
-    return ends, places[:count], cells[:count]
-
-
 @reordering_kernel
 def diagonal_norms(stored: Stored, scales: Floats, order: int) -> Floats:
     dense, starts, slots, values = stored

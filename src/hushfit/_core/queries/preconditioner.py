@@ -7,7 +7,7 @@ BLAS adds in. Guarded by tests/core/test_preconditioner.py, against Python's unb
 import functools
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -33,14 +33,13 @@ def limbs_of(integers: Integers) -> list[Integers]:
 
 def _carried(limbs: Iterable[Integers]) -> Iterator[Integers]:
     """The same numbers, from limbs under 2**62 to digits as in `limbs_of`, as many as they need."""
-    carry: Any = 0
-    for limb in limbs:
-        carry = carry + limb
+    carry, *higher = limbs
+    for limb in higher:
         yield carry & (2**_LIMB_BITS - 1)
-        carry >>= _LIMB_BITS
+        carry = (carry >> _LIMB_BITS) + limb
     while np.abs(carry).max() > 2**_LIMB_BITS:
         yield carry & (2**_LIMB_BITS - 1)
-        carry >>= _LIMB_BITS
+        carry = carry >> _LIMB_BITS
     yield carry
 
 

@@ -242,7 +242,8 @@ class TextColumn:
         return words
 
     def words(self, chosen: Integers) -> pa.Array:
-        return self._words.take(chosen)
+        is_all = len(chosen) == len(self._words) and (chosen[1:] > chosen[:-1]).all()
+        return self._words if is_all else self._words.take(chosen)
 
     def hashes(self) -> Array:
         return hash_words(self._words)

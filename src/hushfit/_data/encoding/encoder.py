@@ -49,57 +49,43 @@ def _quantise_entries(values: Floats, columns: Array, limits: Floats) -> Array:
 
 
 @kernel
-def _count_entries(slots: Array, counts: Array) -> None:
-    for k in range(slots.shape[1]):
-        for row in range(slots.shape[0]):
-            counts[row] += slots[row, k] >= 0
-
-
-@kernel
-def _place_indicators(slots: Array, ends: Array, places: Array, cells: Array) -> None:
-    """At the start of each row. Their slots increase."""
-    for row in range(slots.shape[0]):
-        at = np.uint64(ends[row])
-        for k in range(slots.shape[1]):
-            if slots[row, k] >= 0:
-                places[at], cells[at] = slots[row, k], UNIT_CELL
-                at += np.uint64(1)
-        ends[row] = at
-
-
-@kernel
-def _insert_entries(
-    slots: Array, values: Floats, bound: float, ends: Array, stored: tuple[Array, Array, Array]
-) -> None:
-    """Into each row, which is filled up to `ends`, in the order of their slots."""
-    starts, places, cells = stored
-    one = np.uint64(1)
-    for row in range(slots.shape[0]):
-        start, end = np.uint64(starts[row]), np.uint64(ends[row])
-        for k in range(slots.shape[1]):
-            slot, at = slots[row, k], end
-            if slot >= 0:
-                while at > start and places[at - one] > slot:
-                    places[at], cells[at] = places[at - one], cells[at - one]
-                    at -= one
-                # Rounding toward zero keeps a row within the bound on its norm.
-                places[at], cells[at] = slot, int(values[row, k] / bound * LARGEST_CELL)
-                end += one
-        ends[row] = end
+def _packed(
+    slots: Array, cells: Array, positions: Floats, firsts: Array, most: int
+) -> tuple[Array, Array, Array]:
+    """From a column for each row: its `slots` and `cells`, and its `positions` on the curves that
+    begin at the slots `firsts`. There are `most` entries in all, or fewer.
+    """
+    starts = np.zeros(slots.shape[1] + 1, np.int64)
+    places, values = np.empty(most + 1, np.int32), np.empty(most + 1, np.int16)
+    end = np.uint64(0)
+    # An entry that is not set is written too, and then overwritten, which saves a branch.
+    for row in range(slots.shape[1]):
+        for k in range(slots.shape[0]):
+            places[end], values[end] = slots[k, row], cells[k, row]
+            end += np.uint64(slots[k, row] >= 0)
+        for k in range(firsts.size):
+            left, beyond = divmod(np.int64(positions[k, row] * 2**15), 2**15)
+            places[end], values[end] = firsts[k] + left, LARGEST_CELL - beyond
+            end += np.uint64(left >= 0)
+            places[end], values[end] = firsts[k] + left + 1, beyond
+            end += np.uint64(beyond > 0)
+        starts[row + 1] = end
+    return starts, places[:end], values[:end]
 
 
 def _stored(found: Evaluated) -> tuple[Array, Array, Array]:
-    """The starts, slots and values of the indicators and sparse terms, by slot within a row."""
-    starts = np.zeros(len(found.indicators) + 1, np.int64)
-    for slots in (found.indicators, *(slots for _, slots, _ in found.sparse)):
-        _count_entries(slots, starts[1:])
-    np.cumsum(starts, out=starts)
-    places, cells = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int16)
-    ends = starts[:-1].copy()
-    _place_indicators(found.indicators, ends, places, cells)
-    for term, slots, values in found.sparse:
-        _insert_entries(slots, values, float(term.bound), ends, (starts, places, cells))
-    return starts, places, cells
+    """The starts, slots and values of the indicators, sparse terms and curves."""
+    runs, rows = [found.indicators.T, *(own.T for _, own, _ in found.sparse)], len(found.indicators)
+    ends = np.cumsum([len(run) for run in runs])
+    slots = np.concatenate(runs, out=np.empty((ends[-1], rows), np.int32))
+    cells = np.full(slots.shape, UNIT_CELL, np.int16)
+    for (term, _, values), out in zip(found.sparse, np.split(cells, ends)[1:], strict=False):
+        # Rounding toward zero keeps a row within the bound on its norm.
+        np.multiply(values.T / term.bound, LARGEST_CELL, out=out, casting="unsafe")
+    firsts = np.array([at.start for at, _ in found.curves], np.int64)
+    positions = np.reshape([own for _, own in found.curves], (len(firsts), rows))
+    most = int(np.count_nonzero(slots >= 0)) + 2 * positions.size
+    return _packed(slots, cells, positions, firsts, most)
 
 
 class Encoder:

@@ -9,11 +9,11 @@ synthetic rows before any real one is encoded. Guarded by tests/pipeline/test_te
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from hushfit._data.encoding.splines import Located, curve_entries, grid_entries, located
+from hushfit._data.encoding.splines import grid_entries, positions_on
 from hushfit._data.table.matching import EMPTY, Matcher
 from hushfit._data.table.table import RawBatch
 from hushfit._schema.layout import Layout, ParseOptions
@@ -40,6 +40,7 @@ class Evaluated(NamedTuple):
     dense: list[tuple[DenseTerm, slice, Floats]]  # each term, its slots, and its unclamped values
     indicators: Array  # for each row and each of the layout's groups, the slot that is set
     sparse: list[tuple[SparseTerm, Array, Floats]]  # each term, and each row's slots and values
+    curves: list[tuple[slice, Floats]]  # each spline of one axis: its slots, and `positions_on` it
 
 
 class TermEvaluator:
@@ -53,6 +54,11 @@ class TermEvaluator:
             (term, at, self._inputs_of(term), [self._matchers[f] for f in term.factors])
             for term, at in layout.placed
         ]
+        # A spline reads each of its columns by itself.
+        others = [t for t in layout.terms if not (t is layout.numeric or _is_compiled(t))]
+        places = layout.positions_of([reading for term in others for reading in term.readings])
+        count = max([len(layout.readings), *(place + 1 for place in places)])
+        self._read_together = self.readings[:count] if count < len(self.readings) else self.readings
 
     def _inputs_of(self, term: Term) -> slice | Array:
         """Any other term gets a copy, since the numbers may be the caller's own array."""
@@ -62,21 +68,24 @@ class TermEvaluator:
 
     def __call__(self, cells: RawBatch, numbers: Floats | None = None) -> Evaluated:
         """`numbers` are the cells under `readings`, if they have been read already."""
-        numbers = cells.numbers(self.readings) if numbers is None else numbers
+        numbers = cells.numbers(self._read_together) if numbers is None else numbers
         groups = iter(enumerate(self._layout.groups))
-        found = Evaluated([], np.empty((cells.rows, len(self._layout.groups)), np.int32), [])
-        axes: dict[Axis, Located] = {}
+        found = Evaluated([], np.empty((len(self._layout.groups), cells.rows), np.int32).T, [], [])
+        axes: dict[Axis, Floats] = {}
         for term, at, inputs, matchers in self._terms:
             if not isinstance(term, DenseTerm | SparseTerm | IndicatorTerm):
                 continue
             if type(term) is LevelIndicators:  # once for each distinct value, not for each row
                 codes, of_row = _distinct_codes(cells, term.factors[0], matchers[0])
                 levels = term.evaluate(np.empty((len(codes), 0)), codes[:, np.newaxis])
-                found.indicators[:, next(groups)[0]] = _slots(levels[:, 0], at)[of_row]
+                found.indicators[:, next(groups)[0]] = _slots(levels[:, 0], at).take(of_row)
                 continue
-            if type(term) is Spline and len(term.axes) <= 2:
-                self._locate(term, cells, numbers, axes)
-                found.sparse.append((term, *_spline_entries(term, axes, at.start)))
+            if _is_compiled(term):
+                first, *others = self._located(term, cells, axes)
+                if others:
+                    found.sparse.append((term, *grid_entries(term, first, others[0], at.start)))
+                else:
+                    found.curves.append((at, first))
                 continue
             read = numbers[:, inputs], _codes(cells, term.factors, matchers)
             results: list[Any]
@@ -92,26 +101,30 @@ class TermEvaluator:
                     found.indicators[:, k] = _slots(positions, group)
         return found
 
-    def _locate(
-        self, term: Spline, cells: RawBatch, numbers: Floats, known: dict[Axis, Located]
-    ) -> None:
-        """Add the axes that no earlier term had."""
-        positions, factors = iter(self._layout.positions_of(term.readings)), iter(term.factors)
+    def positions(self, cells: RawBatch) -> dict[Axis, Floats]:
+        """Where the rows lie on each axis of the layout's splines, as in `positions_on`."""
+        axes: dict[Axis, Floats] = {}
+        for term in filter(_is_compiled, self._layout.terms):
+            self._located(term, cells, axes)
+        return axes
+
+    def _located(self, term: Spline, cells: RawBatch, known: dict[Axis, Floats]) -> list[Floats]:
+        """The positions on each of its axes, which are added to those `known` from other terms."""
+        places, factors = iter(self._layout.positions_of(term.readings)), iter(term.factors)
         for axis in term.axes:
-            source = next(positions) if isinstance(axis, Knots | Period) else next(factors)
+            source = next(places) if isinstance(axis, Knots | Period) else next(factors)
             if axis in known:
                 continue
             if isinstance(source, Factor):
-                read = np.take(*_distinct_codes(cells, source, self._matchers[source]))
+                codes, of_row = _distinct_codes(cells, source, self._matchers[source])
+                known[axis] = positions_on(axis, codes).take(of_row)
             else:
-                read = numbers[:, source]
-            known[axis] = located(axis, read)
+                known[axis] = positions_on(axis, cells.numbers([self.readings[source]])[:, 0])
+        return [known[axis] for axis in term.axes]
 
 
-def _spline_entries(term: Spline, known: dict[Axis, Located], first: int) -> tuple[Array, Floats]:
-    if len(term.axes) == 1:
-        return curve_entries(known[term.axes[0]], first)
-    return grid_entries(known[term.axes[0]], known[term.axes[1]], term.sizes[1], first)
+def _is_compiled(term: Term) -> TypeGuard[Spline]:
+    return type(term) is Spline and len(term.axes) <= 2
 
 
 def _distinct_codes(cells: RawBatch, factor: Factor, matcher: Matcher) -> tuple[Array, Array]:

@@ -1,12 +1,22 @@
 """Encoded rows: small integers, so that every sum over them is exact."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse
 
 from hushfit._utils.arrays import Array, Floats
+
+
+class Labelled(Protocol):
+    """What a loss needs of some rows, besides their margins."""
+
+    @property
+    def targets(self) -> Floats: ...
+
+    @property
+    def weights(self) -> Floats: ...
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hushfit._data.encoding.evaluation import TermEvaluator
+from hushfit._data.encoding.splines import curve_values
 from hushfit._data.table.table import RawBatch, Table
 from hushfit._schema.layout import Layout, ParseOptions
 from hushfit._schema.terms import MissingFlags
@@ -47,6 +48,8 @@ class Scorer:
             margins += self._by_slot[slots]
         for _, slots, values in found.sparse:
             margins += np.einsum("re,rem->rm", values, self._by_slot[slots])
+        for at, positions in found.curves:
+            margins += curve_values(positions, self._by_slot[at])
         return margins
 
     def margins(self, table: Table) -> Floats:

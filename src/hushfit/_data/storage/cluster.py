@@ -17,7 +17,7 @@ import pickle
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Generic
+from typing import Any, Generic, Self
 
 import numpy as np
 
@@ -119,6 +119,13 @@ def _mapped(partition: Partition[Part], task: Callable[[Part, int], Result]) -> 
     return Partition(partition.index, list(partition.each(task)))
 
 
+def _joined(
+    partition: Partition[Part], other: Partition[Any], task: Callable[[Part, Any], Result]
+) -> Partition[Result]:
+    parts = iter(other.parts)
+    return _mapped(partition, lambda part, _: task(part, next(parts)))
+
+
 def _summed(partition: Partition[Part], task: Callable[[Part, int], Result]) -> Result:
     return add_up(partition.each(task))
 
@@ -178,6 +185,13 @@ class OnCluster(Partitions[Part]):
         graph: Graph = {}
         tasks = _shared(graph, task, len(self._futures))
         return self._kept(graph, _step(graph, "map", _mapped, self._futures, tasks))
+
+    def joined(self, other: Self, task: Callable[[Part, Any], Result]) -> "OnCluster[Result]":
+        graph: Graph = {}
+        tasks = _shared(graph, task, len(self._futures))
+        return self._kept(
+            graph, _step(graph, "join", _joined, self._futures, other._futures, tasks)
+        )
 
     def total(self, task: Callable[[Part, int], Result]) -> Result:
         graph: Graph = {}

@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -38,6 +38,10 @@ class Partitions(Protocol[Part_co]):
     """
 
     def map(self, task: Callable[[Part_co, int], Result]) -> "Partitions[Result]": ...
+
+    def joined(self, other: Self, task: Callable[[Part_co, Any], Result]) -> "Partitions[Result]":
+        """Map each batch together with the one that `map` made of it in `other`."""
+        ...
 
     def total(self, task: Callable[[Part_co, int], Result]) -> Result:
         """The sum by `+=` of fresh results, which must not depend on their order."""
@@ -131,6 +135,9 @@ class InMemory(Partitions[Part_co]):
     def map(self, task: Callable[[Part_co, int], Result]) -> Partitions[Result]:
         runs = in_threads(lambda run: list(self._each(task, run)), len(self._parts))
         return InMemory([result for run in runs for result in run])
+
+    def joined(self, other: Self, task: Callable[[Part_co, Any], Result]) -> Partitions[Result]:
+        return self.map(lambda part, number: task(part, other._parts[number]))
 
     def total(self, task: Callable[[Part_co, int], Result]) -> Result:
         return add_up(in_threads(lambda run: add_up(self._each(task, run)), len(self._parts)))

@@ -13,7 +13,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Self
 
 from hushfit._data.storage.partitions import Part, Partitions, Result, add_up, in_threads, quietly
 from hushfit._data.storage.shuffle import (
@@ -185,6 +185,9 @@ class Spilled(Partitions[Part]):
         with results.filling():
             in_threads(fill, len(numbers))
         return results
+
+    def joined(self, other: Self, task: Callable[[Part, Any], Result]) -> "Spilled[Result]":
+        return self.map(lambda part, number: task(part, other._get(number)))
 
     def total(self, task: Callable[[Part, int], Result]) -> Result:
         numbers = self._numbers()

@@ -106,7 +106,8 @@ class CurvatureEstimate:
         self._measure_mean_curvature(point)
         if hessian_share and self.whitening.axes is not None:
             self._measure_hessian(point, hessian_share)
-        if (scales := self.prior.relevant_scales(weights, self.whitening)) is not None:
+        scales = self.prior.relevant_scales(weights, self.whitening)
+        if scales is not None and not self._allocator.is_thinned:  # the table has less noise
             self.whitening = self.whitening.rescaled(scales)
         row_weight = self.clipping.row_weight
         self._choose_scaling()
@@ -228,7 +229,7 @@ class CurvatureEstimate:
         """Only the first Hessian skips rows, since rows that are alike are skipped together."""
         design = self._design
         numeric = design.dimension - sum(group.stop - group.start for group in design.groups)
-        if self.has_hessian or design.sparse or numeric < 4:
+        if self.has_hessian or self._allocator.is_thinned or design.sparse or numeric < 4:
             return 1
         cost = self._allocator.rows * design.dimension**2 / TUNING.thinning_cost
         return int(min(1 + cost, 1 + self.snr / 16, 4))

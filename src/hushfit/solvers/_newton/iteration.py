@@ -15,12 +15,14 @@ from hushfit.solvers._newton.tuning import TUNING
 class NewtonIteration:
     """`weights` is the estimate so far. Gradients are taken at points near it, not at it."""
 
-    def __init__(self, problem: Problem, curvature: CurvatureEstimate) -> None:
+    def __init__(
+        self, problem: Problem, curvature: CurvatureEstimate, start: Floats | None = None
+    ) -> None:
         self._problem, self._curvature = problem, curvature
         self._whitening = curvature.whitening
         self._samples: list[GradientSample] = []
         self._step_size = 1.0
-        self.weights = problem.start
+        self.weights = problem.start if start is None else start
         self.is_settled = False  # the last step was no larger than its noise
         self.has_converged = False  # it was far smaller than the sampling error
         self.decrement = 0.0  # the fall in the loss that it promised, beyond its noise
@@ -55,6 +57,10 @@ class NewtonIteration:
                 point = iterate = mean.point + factor * (self._estimate - mean.point)
                 feedback = factor * last_weight
         self._finish(self._model(mean.variance))
+
+    def forget_gradients(self) -> None:
+        """Those so far were of other rows."""
+        self._samples = []
 
     def _finish(self, model: QuadraticModel) -> None:
         """Keep the average as one sample, which the next round's clip will make a little wrong."""

@@ -33,6 +33,7 @@ class NewtonTuning:
     loose_norm_snr: float = 80.0  # derived: above it, each clip is over 1.7 typical row norms
     large_cells: float = 2e6  # tuned for speed: rows times weights of a large table
     large_steps: int = 4  # tuned for speed: in each round of a large or converged fit
+    warm_steps: int = 3  # tuned for speed: the fewest in a round of a large fit from a warm start
 
     # Steps.
     max_step: float = 2.1  # tuned: in trust radii
