@@ -9,11 +9,14 @@ the excess risk on the table's own rows, over the risk of the best constant.
 The workspace learns all levels within its budget. Composition fits each problem by itself, with an
 equal share of the budget added up in the best way known, and is given an exact schema for free.
 With --binned, only the first few columns and the last are kept, cut to at most 5 public levels, so
-that a histogram can be held. It is then made non-negative in the better of two ways.
+that a histogram can be held. --histogram scores it, made non-negative in the better of two ways.
 
 Each tail of a number is winsorised by --tail. Otherwise a few gross outliers set the exact schema's
-bounds, and decide the mean error of composition whatever its budget. The crossover comes with an
-80% bootstrap interval over the problems.
+bounds, and decide the mean error of composition whatever its budget.
+
+The crossover is found for the mean error, with an 80% bootstrap interval over the problems, and for
+the median problem, which a few hard ones cannot decide. The regret is the mean error of the advised
+method over that of the better one, interpolated between the counts that were measured.
 """
 
 import argparse
@@ -22,6 +25,7 @@ import math
 import warnings
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -82,9 +86,8 @@ class Problem:
         self.level = frame[target].mode()[0] if self.is_logistic else None
 
     def targets(self, rows):
-        return np.asarray(
-            rows[self.target] == self.level if self.level else rows[self.target], float
-        )
+        cells = rows[self.target]
+        return np.asarray(cells == self.level if self.level else cells, float)
 
     def design(self, rows):
         X = pd.get_dummies(rows[self.features], dtype=float)
@@ -119,13 +122,15 @@ class Problem:
     def error_of_answer(self, answer, space):
         weights, margins = dict(zip(answer.features, answer.weights, strict=True)), answer.intercept
         for name in self.features:
-            cells, levels = self.frame[name], space.domain[name]
+            cells = self.frame[name]
             if name in weights:
-                margins = margins + weights[name] * cells.clip(*space.bounds[name])
+                margins = margins + weights[name] * cells.to_numpy().clip(*space.bounds[name])
             else:
-                own = {level: weights.get(f"{name}={level}", 0.0) for level in levels}
-                margins = margins + cells.map(own).astype(float).fillna(own.get("(other)", 0.0))
-        return self.error(self.risk(np.asarray(margins)))
+                own = {level: weights.get(f"{name}={level}", 0.0) for level in space.domain[name]}
+                codes, levels = pd.factorize(cells)
+                effects = [own.get(level, own.get("(other)", 0.0)) for level in levels]
+                margins = margins + np.take(effects, codes)
+        return self.error(self.risk(margins))
 
     def error_of_composition(self, budget, seed):
         def described(cells):
@@ -199,56 +204,91 @@ def workspace_errors(frame, domain, problems, judged, count, seed, **options):
     return [errors[problem] for problem in judged]
 
 
-def crossover(counts, ours, theirs):
-    """Where the ratio of mean errors passes one, on a straight line through the logarithms.
+def separate_errors(frame, names, counts, budget):
+    """A row for each count. Also the exact risks, which are as slow to find."""
+    problems = [Problem(frame, *own) for own in names]
+    errors = [
+        [
+            p.error_of_composition(share_of(n, **budget), 1000 * n + k)
+            for k, p in enumerate(problems)
+        ]
+        for n in counts
+    ]
+    return np.array(errors), [p.least_and_constant_risk for p in problems]
 
-    The errors have a row for each count. Zero and infinity say that one method always won.
+
+def log_ratios(ours, theirs):
+    return np.log(np.maximum(ours, 1e-6) / np.maximum(theirs, 1e-6))
+
+
+def crossover(counts, logs):
+    """Where the ratio of errors passes one, on a straight line through the logarithms.
+
+    Zero and infinity say that one method always won.
     """
-    ratios = np.maximum(ours.mean(axis=1), 1e-6) / np.maximum(theirs.mean(axis=1), 1e-6)
-    slope, height = np.polyfit(np.log(counts), np.log(ratios), 1)
-    if slope < 0 and min(counts) / 4 < (found := np.exp(-height / slope)) < 4 * max(counts):
-        return found
-    return 0.0 if np.log(ratios).mean() < 0 else math.inf
+    slope, height = np.polyfit(np.log(counts), logs, 1)
+    if slope < 0 and np.log(min(counts) / 4) < -height / slope < np.log(4 * max(counts)):
+        return np.exp(-height / slope)
+    return 0.0 if logs.mean() < 0 else math.inf
 
 
-def print_crossover(name, counts, ours, theirs, advice, rng):
+def print_crossover(name, counts, ours, theirs, advised, rng):
+    """The errors have a row for each count, and a column for each problem."""
+
+    def of_means(chosen):
+        return log_ratios(ours[:, chosen].mean(axis=1), theirs[:, chosen].mean(axis=1))
+
     draws = rng.integers(0, ours.shape[1], (400, ours.shape[1]))
-    resampled = [crossover(counts, ours[:, draw], theirs[:, draw]) for draw in draws]
+    resampled = [crossover(counts, of_means(draw)) for draw in draws]
     low, high = np.quantile(resampled, [0.1, 0.9], method="nearest")
-    found = f"{crossover(counts, ours, theirs):.0f} ({low:.0f} to {high:.0f})"
-    print(f"{name}: crossover {found}, advised {advice.crossover}", flush=True)
+    logs, median = of_means(slice(None)), np.median(log_ratios(ours, theirs), axis=1)
+    asked = np.array([advised / 2, 2 * advised, 10, 50, 250])
+    losses = np.interp(np.log(asked), np.log(counts), logs) * np.where(asked < advised, -1, 1)
+    print(
+        f"{name}: crossover {crossover(counts, logs):.0f} ({low:.0f} to {high:.0f}), "
+        f"for the median problem {crossover(counts, median):.0f}; advised {advised}; "
+        f"regret at half, twice, 10, 50, 250: {np.exp(np.maximum(losses, 0)).round(1)}",
+        flush=True,
+    )
 
 
 def compare(name, frame, domain, arguments):
-    budget = {"epsilon": arguments.epsilon, "delta": arguments.delta}
+    budget, counts = {"epsilon": arguments.epsilon, "delta": arguments.delta}, arguments.problems
     options, rng = {"method": arguments.method, **budget}, np.random.default_rng(arguments.seed)
-    drawn = draw_problems(frame, max(*arguments.problems, arguments.judged), rng)
-    judged, ours, theirs = drawn[: arguments.judged], [], []
-    histogram = histogram_errors(frame, domain, judged, rng, **budget) if arguments.binned else None
-    for count in arguments.problems:
+    drawn = draw_problems(frame, max(*counts, arguments.judged), rng)
+    judged, ours = drawn[: arguments.judged], []
+    cached = joblib.Memory(arguments.cache, verbose=0).cache(separate_errors)
+    theirs, risks = cached(frame, [(p.target, p.features) for p in judged], counts, budget)
+    for problem, own in zip(judged, risks, strict=True):
+        problem.least_and_constant_risk = own
+    histogram = (
+        histogram_errors(frame, domain, judged, rng, **budget) if arguments.histogram else []
+    )
+    for count, separate in zip(counts, theirs, strict=True):
         asked = rng.permutation(drawn[: max(count, len(judged))]) if arguments.ask_all else judged
         seeds = range(arguments.seed, arguments.seed + arguments.runs)
         runs = [workspace_errors(frame, domain, asked, judged, count, k, **options) for k in seeds]
-        share = share_of(count, **budget)
-        separate = [p.error_of_composition(share, 1000 * count + k) for k, p in enumerate(judged)]
-        cells = [f"{np.mean(e):.2g} ({np.max(e):.2g})" for e in (runs, separate, histogram) if e]
+        cells = [
+            f"{np.mean(e):.2g} ({np.max(e):.2g})" for e in (runs, separate, histogram) if len(e)
+        ]
         print(f"| {name} | {count:,} | {' | '.join(cells)} |", flush=True)
         ours.append(np.mean(runs, axis=0))
-        theirs.append(separate)
     if len(ours) > 1:
-        advice = workspace.advise(domain, problems=1, rows=len(frame), **options)
-        print_crossover(name, arguments.problems, np.array(ours), np.array(theirs), advice, rng)
+        advised = workspace.advise(domain, problems=1, rows=len(frame), **options).crossover
+        print_crossover(name, counts, np.array(ours), theirs, advised, rng)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", type=Path, nargs="*", default=[ADULT])
     parser.add_argument("--binned", type=int, metavar="COLUMNS")
-    parser.add_argument("--problems", type=int, nargs="+", default=[10, 50, 250])
-    parser.add_argument("--judged", type=int, default=40, help="how many problems are scored")
+    parser.add_argument("--problems", type=int, nargs="+", default=[2, 8, 32, 128, 512])
+    parser.add_argument("--judged", type=int, default=60, help="how many problems are scored")
     parser.add_argument("--ask-all", action="store_true", help="also ask those that are not")
-    parser.add_argument("--runs", type=int, default=2, help="of the workspace, at each count")
+    parser.add_argument("--runs", type=int, default=1, help="of the workspace, at each count")
     parser.add_argument("--tail", type=float, default=0.001, help="the share to winsorise")
+    parser.add_argument("--histogram", action="store_true", help="with --binned, also score that")
+    parser.add_argument("--cache", help="a folder for the separate fits; empty it if they change")
     parser.add_argument("--method", default="auto")
     parser.add_argument("--epsilon", type=float, default=1.0)
     parser.add_argument("--delta", type=float, default=1e-6)

@@ -185,26 +185,35 @@ def test_noise_in_the_moments_does_not_separate_the_rows_of_a_spike(zeros):
         assert answer.intercept == pytest.approx(np.log((1 - zeros) / 2), abs=1)
 
 
+@pytest.mark.parametrize("delta", [0, 1e-6])
+def test_a_workspace_wins_later_with_more_cells_and_sooner_with_more_rows_or_budget(delta):
+    def crossover(columns=20, levels=None, **facts):
+        domain = dict.fromkeys(range(columns), levels)
+        return advise(domain, problems=1, delta=delta, **facts).crossover
+
+    assert crossover(40) / crossover(20) == pytest.approx(780 / 190, rel=0.02)
+    assert crossover(levels=range(8)) / crossover(levels=range(4)) == pytest.approx(2, rel=0.03)
+    assert crossover(rows=2000) > crossover(rows=8000) > crossover(rows=8000, epsilon=3)
+    assert crossover() / 2 < crossover(rows=10**400) < crossover(rows=1) < 2.2 * crossover()
+    with pytest.raises(hushfit.InputError, match="rows must be a whole number"):
+        crossover(rows=0)
+
+
+@pytest.mark.filterwarnings("error::hushfit.workspace.CompositionWarning")
+def test_a_workspace_that_was_advised_opens_without_a_warning():
+    domain = dict.fromkeys(range(20), (0, 1))
+    problems = advise(domain, problems=1, rows=10**6).crossover
+    opened(np.zeros((100, 20)), domain, problems=problems)
+
+
 @pytest.mark.parametrize(
     ("columns", "rows", "measured"),
-    [(15, 48_842, 68), (24, 30_000, 67), (7, 28_155, 24), (9, 327_346, 83)],
-    ids=["adult", "credit", "wages", "flights"],
+    [(11, 10_025, 14), (10, 3312, 18), (7, 28_155, 6), (11, 8802, 28)],
+    ids=["storms", "education", "wages", "insurance"],
 )
 def test_advice_is_near_the_crossovers_of_the_benchmark(columns, rows, measured):
     advice = advise(dict.fromkeys(range(columns)), problems=1, rows=rows)
     assert measured / 2 <= advice.crossover <= 2 * measured
-
-
-@pytest.mark.parametrize("delta", [0, 1e-6])
-def test_more_rows_or_budget_delay_the_crossover_only_if_levels_are_learned(delta):
-    def crossover(levels, **facts):
-        return advise(dict.fromkeys(range(8), levels), problems=1, delta=delta, **facts).crossover
-
-    assert crossover(None) < crossover(None, rows=10**6) < crossover(None, rows=10**6, epsilon=4)
-    assert crossover(None, rows=10**400) > 10**6
-    assert crossover(range(5)) == crossover(range(5), rows=10**6, epsilon=4)
-    with pytest.raises(hushfit.InputError, match="rows must be a whole number"):
-        crossover(None, rows=0)
 
 
 def test_no_workspace_is_advised_before_problems_share_pairs():

@@ -12,22 +12,21 @@ from hushfit.exceptions import InputError
 from hushfit.workspace._binning import BINS
 from hushfit.workspace._domain import Domain, axes_of, refuse_too_many
 from hushfit.workspace._factored import MOST_LEVELS
-from hushfit.workspace._plan import PAIRS_OF_A_PROBLEM, WorkspacePlan, default_updates, plan_for
+from hushfit.workspace._plan import WorkspacePlan, default_updates, plan_for
 
 MethodName = Literal["auto", "factored", "multiplicative_weights"]
 
 TYPICAL_WEIGHTS = 4
-_LARGEST = 10**15  # of a count, so that nothing overflows
+MOST_ROWS = 10**15  # so that nothing overflows
 
 # For multiplicative weights: its error as a part of its level, over a separate fit's as a multiple
 # of one noisy gradient's. It is fitted to simulated tables of binary columns.
 _HANDICAP = 0.2
-# For the factored method: the problems that repay a declared level, and a column that is learned.
-# Both are fitted with benchmarks/many_problems.py, on real tables at epsilon 1.
-_PER_DECLARED_LEVEL = 0.25
-_PER_LEARNED_COLUMN = 3.0
-# Learned levels cost as much as this noise in each mean of a separate fit. It is fitted likewise.
-_ROUNDING_NOISE = 1e-4
+# For the factored method. All are fitted with benchmarks/many_problems.py; see `factored_advice`.
+_PROBLEMS_PER_CLAIM = 0.05
+_LEARNED_LEVELS = 5  # a learned column costs as much as so many declared levels
+_USUAL_SIGNAL = 5000.0  # rows over the noise in a count that has the whole budget
+_SIGNAL_RANGE = 500.0, 25_000.0  # that the fit covers
 
 
 class CompositionWarning(UserWarning):
@@ -39,8 +38,8 @@ class Advice:
     """An estimate of whether a workspace beats separate fits.
 
     It is not a bound. For the factored method it was fitted to regressions on 3 to 5 columns of
-    real tables, and can be out by a factor of five or more on others, since only the rows show what
-    rounding to levels will cost.
+    real tables, and is within a factor of two on about half of them. Errors that only the rows show
+    decide the rest: separate fits clip long tails, and a workspace cannot name rare levels.
 
     Attributes
     ----------
@@ -88,25 +87,21 @@ def is_factored(axes: Sequence[Axis], method: object) -> bool:
 
 
 def factored_advice(
-    axes: Sequence[Axis], problems: int, epsilon: float, delta: float, rows: int = 0
+    axes: Sequence[Axis], problems: int, epsilon: float, delta: float, rows: int | None
 ) -> Advice:
-    """Separate fits divide the budget between problems, and a workspace between the parameters of
-    its model, which grow with the levels. So the budget and the rows cancel from that comparison.
+    """Separate fits divide the budget between problems, and a workspace between pairs of columns,
+    each of which claims the root of its cells. So the noises are equal at a multiple of the claims.
 
-    They do not cancel from the error of learned levels, which stays as the noise falls. Nor is
-    anything saved before problems begin to share pairs of columns.
+    The rows and the budget cancel from that. But a separate fit also has a bias, which falls more
+    slowly than noise, so the crossover is measured to fall as the cube root of their product.
     """
-    learned = sum(not axis.levels for axis in axes)
-    declared = sum(len(axis.levels) for axis in axes)
-    for_noise = _PER_DECLARED_LEVEL * declared + _PER_LEARNED_COLUMN * learned
-    signal = _ROUNDING_NOISE * min(rows, _LARGEST)
-    if delta:
-        for_rounding = (signal * gaussian_mu(epsilon, delta)) ** 2
-    else:
-        for_rounding = signal * epsilon / math.sqrt(2 * TYPICAL_WEIGHTS)
-    sharing = math.comb(len(axes), 2) / PAIRS_OF_A_PROBLEM
-    crossover = max(2, sharing, for_noise + min(for_rounding, _LARGEST) * learned / len(axes))
-    return Advice(problems, round(crossover))
+    roots = [math.sqrt(len(axis.levels) or _LEARNED_LEVELS) for axis in axes]
+    claims = (sum(roots) ** 2 - sum(root**2 for root in roots)) / 2
+    strength = gaussian_mu(epsilon, delta) if delta else epsilon / math.sqrt(2)
+    signal = _USUAL_SIGNAL if rows is None else min(rows, MOST_ROWS) * strength
+    signal = min(max(signal, _SIGNAL_RANGE[0]), _SIGNAL_RANGE[1])
+    crossover = _PROBLEMS_PER_CLAIM * claims * (_USUAL_SIGNAL / signal) ** (1 / 3)
+    return Advice(problems, max(2, round(crossover)))
 
 
 def advice_for(
@@ -159,14 +154,14 @@ def advise(
     domain, problems, epsilon, delta, method
         As in `Workspace`.
     rows
-        About how many rows there are, as a public guess. If levels are learned, give it from about
-        100,000 rows at epsilon 1: separate fits gain from more rows, but rounding does not.
+        About how many rows there are, as a public guess. It moves the factored method's crossover
+        by a factor of about two at most: with more rows, a workspace wins sooner.
     weights
         About how many weights each problem has. It matters only to multiplicative weights.
     """
     axes, budget = axes_of(domain), validation.budget(epsilon, delta)
     size = validation.whole("weights", weights)
-    guess = 0 if rows is None else validation.whole("rows", rows)
+    guess = None if rows is None else validation.whole("rows", rows)
     if is_factored(axes, method):
         return factored_advice(axes, validation.whole("problems", problems), *budget, guess)
     plan = checked_plan(axes, problems, None, budget, "add_remove")

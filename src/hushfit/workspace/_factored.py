@@ -142,7 +142,9 @@ class Factored(Method):
     def _sample(self, problem: Posed) -> _Sample:
         """The last axis is never sampled, so the target goes there."""
         order = sorted(problem.kept, key=problem.target.axes.__contains__)
-        codes, shares = self._model.points({k: self._axes[k].codes for k in order})
+        lengths = {k: self._axes[k].codes for k in order}
+        # Points that are moved are split in two.
+        codes, shares = self._model.points(lengths, thinning=2 if problem.movable else 1)
         inside = np.ones(len(shares), bool)
         for k in order:
             inside &= codes[k] < len(self._axes[k].levels)

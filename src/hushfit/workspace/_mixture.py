@@ -99,11 +99,12 @@ class Mixture:
         # No level is impossible, or weights would grow without end to say so.
         return np.asarray(squares / squares.sum(axis=1, keepdims=True) + 1e-7)
 
-    def points(self, lengths: dict[int, int]) -> tuple[dict[int, Array], Floats]:
+    def points(self, lengths: dict[int, int], thinning: int = 1) -> tuple[dict[int, Array], Floats]:
         """Points on the first `lengths[k]` codes of each axis k, and their shares of all rows.
 
         Axis by axis, each point is split into all the codes. Where the points grow too many, a
-        weighted sample stands for them, so the marginal is exact if it is small.
+        weighted sample stands for them, so the marginal is exact if it is small. With
+        `thinning`, the sample is so many times smaller.
         """
         rng = np.random.default_rng(0)
         codes: dict[int, Array] = {}
@@ -112,7 +113,7 @@ class Mixture:
         for axis, length in lengths.items():
             table = self._shares(axis)[:, :length]
             chosen = np.arange(len(shares))
-            if len(shares) > (most := min(_POINTS, 16 * _POINTS // length + 1)):
+            if len(shares) > (most := min(_POINTS, 16 * _POINTS // length + 1) // thinning):
                 chosen, shares = _thinned(shares, most, rng)
             parents, own = np.divmod(chosen, last.shape[1])
             joint = joint[parents] * last.T[own]

@@ -27,6 +27,7 @@ from hushfit.exceptions import DataWarning, HushfitError, InputError
 from hushfit.losses import Loss, resolve_loss
 from hushfit.penalties import Penalty
 from hushfit.workspace._advice import (
+    MOST_ROWS,
     TYPICAL_WEIGHTS,
     Advice,
     CompositionWarning,
@@ -116,7 +117,7 @@ class Workspace:
         the column, unless such cells are common enough to become the level "(other)".
     problems
         About how many will be asked. It sizes the checks, and is not a limit. If separate fits
-        should do better, there is a `CompositionWarning`.
+        should do better on a table of any size, there is a `CompositionWarning`.
     updates
         The most corrections, all of which are paid for. More of them make each check noisier. The
         default grows with the rows, or for multiplicative weights with the domain.
@@ -183,7 +184,8 @@ class Workspace:
         unknown = columns_to_learn(table.header, self._axes, places)
         if privacy.delta == 0:
             refuse_unnamed_levels(table.header, unknown)
-        _heed(factored_advice(self._axes, problems, privacy.epsilon, privacy.delta))
+        # The row count is secret as yet, so the one that favours a workspace most stands for it.
+        _heed(factored_advice(self._axes, problems, privacy.epsilon, privacy.delta, MOST_ROWS))
         stages = privacy.budget(names_levels=any(map(lacks_levels, unknown)))
         with privacy.open(table, stages, "workspace") as self._curator:
             if not all(axis.levels for axis in self._axes):
