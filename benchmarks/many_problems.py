@@ -43,10 +43,9 @@ def read(path):
     frame = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
     numbers = [name for name in frame.select_dtypes("number") if frame[name].nunique() > 2]
     frame = frame.dropna(subset=numbers).reset_index(drop=True)
-    texts = {
-        name: "is " + frame[name].astype(object).map(str) for name in frame.drop(columns=numbers)
-    }
-    return frame.assign(**texts).astype({k: float if k in numbers else "category" for k in frame})
+    for name in frame.drop(columns=numbers):
+        frame[name] = "is " + frame[name].astype(object).map(str)
+    return frame.astype({k: float if k in numbers else "category" for k in frame})
 
 
 def winsorised(frame, tail):
@@ -54,7 +53,7 @@ def winsorised(frame, tail):
         lower, upper = cells.quantile([tail, 1 - tail], interpolation="nearest")
         return cells.clip(lower, upper) if lower < upper else cells
 
-    return frame.assign(**{k: cut(cells) for k, cells in frame.select_dtypes(float).items()})
+    return pd.DataFrame({k: cut(v) if v.dtype == float else v for k, v in frame.items()})
 
 
 def binned(frame, count):

@@ -157,9 +157,12 @@ def test_with_little_noise_learned_numbers_give_the_weights_of_the_clamped_rows(
     assert space.solve("poisson", ["age"], "visits").weights == pytest.approx(exact.coef_, rel=0.02)
 
 
-def test_a_problem_on_constant_columns_is_answered():
-    space = opened(np.full((20_000, 2), 3.0), dict.fromkeys(range(2)))
-    assert space.solve("squared", [], 1).intercept == pytest.approx(3)
+def test_a_target_whose_rare_level_was_not_learned_gets_a_warning():
+    table = pd.DataFrame({"size": np.full(20_000, 3.0), "ill": ["rare"] * 5 + ["usual"] * 19_995})
+    space = opened(table, dict.fromkeys(table))
+    with pytest.warns(RuntimeWarning, match="declare the column's levels"):
+        answer = space.solve("squared", [], lambda p: p["ill"] == "usual")
+    assert answer.intercept == pytest.approx(1)
 
 
 def test_the_stated_error_covers_what_the_moments_moved():

@@ -309,6 +309,12 @@ class Workspace:
         if not reached:
             message = "the best weights were not reached; add a penalty, or rescale the features"
             _warn(message, RuntimeWarning)
+        if problem.target.table.min() == problem.target.table.max():
+            message = (
+                "the target has one value on all levels, so the answer is a constant; if a rare "
+                "level was not learned, declare the column's levels"
+            )
+            _warn(message, RuntimeWarning)
         if too_noisy:
             message = (
                 f"the other features determine {too_noisy[0]!r} almost to within the noise, so "
