@@ -1,5 +1,6 @@
 """Estimate the Hessian of the clipped loss, and choose the preconditioner and the clip from it."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -97,17 +98,20 @@ class CurvatureEstimate:
             self.mean_curvature = np.minimum(self.mean_curvature, self.clipping.max_curvature)
         self.preconditioner = self._preconditioner()
 
-    def update(self, weights: Floats, hessian_share: float) -> None:
-        """Measure at these weights, with the present preconditioner, and then choose the next."""
-        point, whitening, scaling = Point(self._loss, weights), self.whitening, self.scaling
+    def refresh(self, weights: Floats) -> None:
+        """Measure the scales at these weights, and keep the preconditioner."""
         if self.has_residuals:
             self._measure_residual_scale(weights)
             self._choose_clipping()
-        self._measure_mean_curvature(point)
+        self._measure_mean_curvature(Point(self._loss, weights))
+
+    def update(self, weights: Floats, hessian_share: float) -> None:
+        """Measure at these weights, with the present preconditioner, and then choose the next."""
+        point, whitening, scaling = Point(self._loss, weights), self.whitening, self.scaling
+        self.refresh(weights)
         if hessian_share and self.whitening.axes is not None:
             self._measure_hessian(point, hessian_share)
-        scales = self.prior.relevant_scales(weights, self.whitening)
-        if scales is not None and not self._allocator.is_thinned:  # the table has less noise
+        if (scales := self.prior.relevant_scales(weights, self.whitening)) is not None:
             self.whitening = self.whitening.rescaled(scales)
         row_weight = self.clipping.row_weight
         self._choose_scaling()
@@ -219,11 +223,28 @@ class CurvatureEstimate:
         query = kind(weights, self.preconditioner, clip, thinning, curvature)
         unit = curvature / thinning
         noise_std = self._allocator.mean_noise_std(query, share) * query.OFF_DIAGONAL_NOISE / unit
-        if noise_std * math.sqrt(len(self.scaling)) < TUNING.hessian_noise.at(self._row_norm):
+        if (noise := noise_std * math.sqrt(len(self.scaling))) < TUNING.hessian_noise.at(
+            self._row_norm
+        ):
+            widening = self._rare_class_widening(noise) if weights else 1.0
+            query, noise_std = (
+                dataclasses.replace(query, clip=clip * widening),
+                noise_std * widening,
+            )
             self.has_hessian = True
             moments = Noisy(self._allocator.mean(query, share, "Hessian").value / unit, noise_std)
             least = least_variances(self._design, self._noise_std)
             self.whitening = updated_whitening(self.whitening, moments, self.scaling, least)
+
+    def _rare_class_widening(self, noise: float) -> float:
+        """Of a Hessian's clip, as far as its `noise` allows.
+
+        Rows that are likely to be of a rare class have many times the mean curvature. If they are
+        clipped, steps along their columns are too long, and throw the flat directions far off.
+        """
+        spread = self.clipping.max_curvature / float(self.mean_curvature.min())
+        wanted = 1.0 if self.has_residuals else spread / TUNING.curvature_spread
+        return max(1.0, min(wanted, TUNING.spare_hessian_noise / noise))
 
     def _thinning(self) -> int:
         """Only the first Hessian skips rows, since rows that are alike are skipped together."""

@@ -25,7 +25,8 @@ class NewtonIteration:
         self.weights = problem.start if start is None else start
         self.is_settled = False  # the last step was no larger than its noise
         self.has_converged = False  # it was far smaller than the sampling error
-        self.decrement = 0.0  # the fall in the loss that it promised, beyond its noise
+        self.excess_step = 0.0  # the mean squared change of the margins in it, beyond its noise
+        self.decrement = 0.0  # the fall in the loss that this promised
 
     def run(self, share: float, steps: int) -> None:
         """Spend `share` on this many gradients, under the present curvature estimate."""
@@ -75,7 +76,8 @@ class NewtonIteration:
         sampling_error = dispersion * self.weights.size / self._problem.rows
         self.has_converged = squared_step < TUNING.converged * sampling_error
         self.is_settled = self.has_converged or squared_step < noise
-        self.decrement = max(squared_step - noise, 0.0) * float(curvature.mean_curvature.sum()) / 2
+        self.excess_step = max(squared_step - noise, 0.0)
+        self.decrement = self.excess_step * float(curvature.mean_curvature.sum()) / 2
 
     def _release_gradient(self, point: Floats, share: float) -> GradientSample:
         gradient, noise_std = self._curvature.gradient(self._whitening.weights(point), share)

@@ -32,8 +32,10 @@ class NewtonTuning:
     large_snr: float = 8.0  # tuned for speed: above it, a large table takes fewer passes
     loose_norm_snr: float = 80.0  # derived: above it, each clip is over 1.7 typical row norms
     large_cells: float = 2e6  # tuned for speed: rows times weights of a large table
+    rare_share: float = 0.2  # tuned: with a rarer class, a table counts as smaller in proportion
     large_steps: int = 4  # tuned for speed: in each round of a large or converged fit
     warm_steps: int = 3  # tuned for speed: the fewest in a round of a large fit from a warm start
+    warm_tolerance: float = 0.05  # tuned for speed: a squared step that ends a fit from a sample
 
     # Steps.
     max_step: float = 2.1  # tuned: in trust radii
@@ -77,6 +79,8 @@ class NewtonTuning:
     spike_rows: float = 30.0  # tuned: in noises, the rows that may hold that variance unseen
     hessian_clip: PowerLaw = PowerLaw(1.2, 0.15)  # tuned: in mean squared row norms
     hessian_noise: PowerLaw = PowerLaw(0.3, 1.25)  # tuned: the most that pays, by the row norm
+    curvature_spread: float = 4.0  # tuned: the clip widens if a row can have more mean curvatures,
+    spare_hessian_noise: float = 0.15  # tuned: until its noise is this
     spectrum_bandwidth: float = 1.3  # tuned: of `denoised_spectrum`, times the size to the 1/6
     thinning_cost: float = 1e9  # tuned for speed: multiplications at which a Hessian skips rows
     low_snr_noise: float = 0.04  # tuned: with more noise in a mean, the model is not debiased
