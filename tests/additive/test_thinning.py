@@ -6,7 +6,9 @@ import pytest
 from additive.tables import regressor
 from audit.neighbours import assert_replays
 from core.encoded_rows import block_of, random_cells
+from scipy.special import expit
 
+import hushfit as hf
 from hushfit._additive import fit
 from hushfit._data.encoding.subset import hashes, thinned
 
@@ -47,19 +49,27 @@ def test_a_sample_is_even_among_rows_that_differ_by_little():
         assert np.bincount(column).var() == pytest.approx(25 * 7 / 8, rel=0.4)
 
 
+@pytest.mark.parametrize("classifies", [False, True])
 @pytest.mark.parametrize("epsilon", [1, 1000])
-def test_a_sample_costs_little_accuracy_even_in_rare_levels(chosen, epsilon, monkeypatch):
+def test_a_sample_costs_little_accuracy_even_in_rare_levels(
+    chosen, epsilon, classifies, monkeypatch
+):
     (X, means), (new, expected) = table(ROWS), table(20_000, seed=1)
-    y = means + 0.5 * np.random.default_rng(2).normal(size=ROWS)
+    rng, model = np.random.default_rng(2), regressor(epsilon=epsilon)
+    y = means + 0.5 * rng.normal(size=ROWS)
+    if classifies:
+        y = rng.random(ROWS) < expit(means)
+        model = hf.AdditiveClassifier(epsilon=epsilon, classes=[False, True], random_state=0)
 
     def errors():
-        squares = (regressor(epsilon=epsilon).fit(X, y).predict(new) - expected) ** 2
+        predict = model.fit(X, y).decision_function if classifies else model.fit(X, y).predict
+        squares = (predict(new) - expected) ** 2
         return np.array([squares.mean(), squares[new.kind.str.len() > 2].mean()])
 
     sampled = errors()
-    assert chosen[0] > 2
+    assert chosen[0] > 1
     monkeypatch.setattr(fit, "chosen_thinning", lambda *_: 1)
-    assert (sampled < 1.25 * errors() + [0.001, 0.005]).all()
+    assert (sampled - errors() < np.array([0.01, 0.05]) * expected.var()).all()
 
 
 @pytest.mark.parametrize("repeated", [0.05, 1])
@@ -70,11 +80,20 @@ def test_a_table_with_many_equal_rows_is_not_sampled(chosen, repeated):
     assert chosen == [1]
 
 
+def test_correlated_columns_get_a_second_pilot_on_all_rows(monkeypatch):
+    thinnings, pilot_fit = [], fit.pilot_fit
+    monkeypatch.setattr(fit, "pilot_fit", lambda *a: thinnings.append(a[-1]) or pilot_fit(*a))
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(ROWS, 1)) + 0.3 * rng.normal(size=(ROWS, 6))
+    regressor(epsilon=3).fit(X, X[:, 0] + rng.normal(size=ROWS))
+    assert thinnings[0] > 1 == thinnings[1]
+
+
 def test_a_sampled_fit_replays_on_an_extreme_neighbour(chosen):
-    X, y = table(ROWS // 2)
-    rows = X.assign(y=y)
-    more = pd.concat([pd.DataFrame({"a": [1e9], "b": [-1e9], "kind": ["k0"], "y": [1e9]}), rows])
-    model = regressor()
+    X, y = table(ROWS)
+    rows = X.assign(y=np.random.default_rng(2).random(ROWS) < expit(2 * y))
+    more = pd.concat([pd.DataFrame({"a": [1e9], "b": [-1e9], "kind": ["k0"], "y": [False]}), rows])
+    model = hf.AdditiveClassifier(classes=[False, True], epsilon=2, random_state=0)
     assert assert_replays(lambda own: model.fit(own, "y"), (rows, more), redraws=64).error is None
     assert min(chosen) > 1
     assert "effects of an interaction" in {line.purpose for line in model.receipt_.releases}

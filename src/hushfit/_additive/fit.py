@@ -16,7 +16,7 @@ from hushfit._additive.grids import Grid, backfit, log_intercept_shift
 from hushfit._additive.knots import Sample
 from hushfit._additive.layouts import Layouts, Terms, transferred
 from hushfit._additive.noise import Forecast
-from hushfit._additive.pilot import pilot_weights
+from hushfit._additive.pilot import pilot_fit
 from hushfit._additive.roughness import Components, Process
 from hushfit._additive.scores import ScoreTest
 from hushfit._additive.selection import Candidate, Pair
@@ -71,7 +71,7 @@ class AdditiveFit:
         self._samples: dict[Knots, Sample] = {}
         self._processes: list[Process] = []
         self._curves: list[Components] = []
-        self._pilot: Floats | None = None
+        self._warm_start: Floats | None = None
 
     def solve(self) -> Solution:
         found = self._solution()
@@ -90,14 +90,22 @@ class AdditiveFit:
             self._forecast.doubt(test.linear_signal(self._problem.design, self._plain_shares()))
         if self._forecast.snr < TUNING.curves_snr:
             return self._fitted([])
-        pilot = None
-        if self._forecast.snr > TUNING.scores_snr:
-            self._thinning = chosen_thinning(self._allocator, self._forecast)
-            self._pilot = pilot = pilot_weights(self._problem, self._curator, self._thinning)
+        pilot = self._pilot() if self._forecast.snr > TUNING.scores_snr else None
         crowded = self._crowded_columns(pilot)
         with self._curator.filter.limited_to(1 - TUNING.buckets_share * bool(crowded)):
             found = self._with_curves(pilot)
         return self._with_buckets(found, crowded) if crowded else found
+
+    def _pilot(self) -> Floats:
+        """It also decides whether a sample may be read, and the last fit may start from it."""
+        self._thinning = chosen_thinning(self._allocator, self._forecast)
+        weights, is_correlated = pilot_fit(self._problem, self._curator, self._thinning)
+        if is_correlated and self._thinning > 1:
+            self._thinning, weights = 1, pilot_fit(self._problem, self._curator, 1).weights
+        # Under other losses its lines err far in heavy tails, which clipped steps are slow to undo.
+        if self._problem.objective.loss._facts.link is Link.LOGIT and not is_correlated:
+            self._warm_start = weights
+        return weights
 
     def _crowded_columns(self, pilot: Floats | None) -> list[buckets.Counted]:
         if not (unnamed := buckets.unnamed_rows(self._names, self._learned)):
@@ -264,9 +272,7 @@ class AdditiveFit:
         problem, design = self._problem, self._problem.design
         can_map = not design.sparse and design.dimension <= MOST_MIXED_FEATURES
         if not (slots_of(self._layout) or (self._monotone and can_map)):
-            return descend(
-                problem, self._curator, warm_start=self._pilot, thinning=self._thinning
-            ), None
+            return self._descended(problem, self._curator), None
         linear = self._forecast.signal / max(1.0, design.typical_norm**2 - 1)
         blocks, variances = [self._encoded(np.eye(design.dimension), self._plain)], [np.empty(0)]
         for components, signals in terms:
@@ -277,11 +283,13 @@ class AdditiveFit:
         if terms:
             problem = self._widened(np.concatenate(variances), linear)
         curator = MappedCurator(self._curator, matrix, self._layout.steps(), problem.rows)
-        start = None if self._pilot is None else _padded(self._pilot, len(matrix))
-        weights = descend(
-            problem, cast(Curator, curator), warm_start=start, thinning=self._thinning
-        )
-        return weights @ matrix, curator.whitening
+        return self._descended(problem, cast(Curator, curator)) @ matrix, curator.whitening
+
+    def _descended(self, problem: Problem, curator: Curator) -> Floats:
+        if self._warm_start is None:
+            return descend(problem, curator)
+        start = _padded(self._warm_start, problem.start.size)
+        return descend(problem, curator, start, self._thinning)
 
     def _widened(self, added: Floats, prior: float) -> Problem:
         """With centred features of the `added` variances, and a ridge for weights of this prior."""
@@ -310,6 +318,7 @@ def _padded(weights: Floats, width: int) -> Floats:
 
 def _strengths(found: Solution, columns: int) -> Floats:
     """The rough variance of each column's main effect."""
-    variances = (np.mean(found.weights**2, axis=0) * found.shares)[found.layout.slots]
-    owners = [feature.column for feature in found.layout.features]
-    return np.bincount(owners, variances, columns).astype(np.float64)
+    variances, strengths = np.mean(found.weights**2, axis=0) * found.shares, np.zeros(columns)
+    for term, at in found.layout.placed:
+        np.add.at(strengths, np.array(term.columns, np.intp), variances[at][: len(term.names)])
+    return strengths

@@ -89,8 +89,8 @@ def _proposed(sample: Sample, scale: Scale, count: int) -> Floats:
     rounded = []
     if len(ranks) > 1 and np.count_nonzero(~is_spike) > 1:
         rest = Sample(sample.points[~is_spike], sample.shares[~is_spike])
-        quantiles = np.interp(ranks, rest.ranks(rest.points, 1.0), rest.points)
-        middles = (quantiles[:-1] + quantiles[1:]) / 2
+        quantiles = np.interp(ranks, rest.ranks(rest.points, 1.0), rest.points).tolist()
+        middles = [(left + right) / 2 for left, right in itertools.pairwise(quantiles)]
         edges = [2 * quantiles[0] - middles[0], *middles, 2 * quantiles[-1] - middles[-1]]
         rounded = list(map(_roundest, edges[:-1], quantiles, edges[1:]))
     knots = np.unique(np.clip([*spikes, *rounded], scale.lower, scale.upper))
@@ -106,9 +106,9 @@ def _roundest(lower: float, near: float, upper: float) -> float:
     first = -math.ceil(math.log10(upper - lower)) - 1
     for digits in range(first, min(first + 3, 300)):
         step = 10.0**-digits
-        options = [round(float(value), digits) for value in (near, near - step, near + step)]
-        if inside := [option for option in options if lower <= option <= upper]:
-            return inside[0]
+        for value in (near, near - step, near + step):
+            if lower <= (option := round(value, digits)) <= upper:
+                return option
     return near
 
 
@@ -134,7 +134,7 @@ def _counted(knots: Floats, shares: Floats, noise_std: float) -> Sample:
     between += (faint[:-1] + faint[1:]) / 2
     # Too small a share would make the solver's steps too long.
     between = np.maximum(between, max(noise_std / 2, 1e-5))
-    inside = [left + _STEPS * (right - left) for left, right in itertools.pairwise(knots)]
+    inside = knots[:-1, np.newaxis] + np.outer(np.diff(knots), _STEPS)
     found = np.append(at - faint, np.repeat(between / len(_STEPS), len(_STEPS)))
     present = 1 - min(shares[0], 0.99) * (shares[0] > TUNING.evidence * noise_std)
     sample = Sample.of(np.append(knots, inside), found * present / found.sum())

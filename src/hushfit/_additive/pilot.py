@@ -5,6 +5,7 @@ it, and a logistic link would bend every strong line.
 """
 
 import dataclasses
+from typing import NamedTuple
 
 from hushfit._additive.tuning import TUNING
 from hushfit._budgeting.allocator import BudgetAllocator
@@ -16,7 +17,14 @@ from hushfit.solvers._newton.iteration import NewtonIteration
 from hushfit.solvers._newton.prior import constant_model
 
 
-def pilot_weights(problem: Problem, curator: Curator, thinning: int) -> Floats:
+class Pilot(NamedTuple):
+    """Among many correlated columns, a rough fit is far from the answer."""
+
+    weights: Floats
+    is_correlated: bool
+
+
+def pilot_fit(problem: Problem, curator: Curator, thinning: int) -> Pilot:
     """One round of the default solver."""
     problem = dataclasses.replace(problem, start=constant_model(problem))
     with (
@@ -25,7 +33,8 @@ def pilot_weights(problem: Problem, curator: Curator, thinning: int) -> Floats:
     ):
         steps = 2 if allocator.is_pure else TUNING.pilot_steps
         curvature = CurvatureEstimate(problem, allocator, steps if allocator.is_pure else 1)
-        newton = NewtonIteration(problem, curvature)
+        newton, assumed = NewtonIteration(problem, curvature), curvature.whitening.variances.max()
         curvature.update(newton.weights, TUNING.pilot_hessian)
         newton.run(allocator.left, steps)
-    return newton.weights
+    rise = curvature.whitening.variances.max() / assumed
+    return Pilot(newton.weights, not curvature.has_hessian or rise > TUNING.correlated_rise)

@@ -37,7 +37,8 @@ class Process:
     def on_knots(cls, axis: Knots, sample: Sample) -> "Process":
         """Distance is in ranks, so a long tail is short and a spike may differ from its sides."""
         knots = np.array(axis.knots)
-        hats = np.array([np.interp(sample.points, knots, unit) for unit in np.eye(len(knots))])
+        points = np.arange(len(knots))
+        hats = np.maximum(1 - np.abs(np.interp(sample.points, knots, points) - points[:, None]), 0)
         ranks = sample.ranks(knots, TUNING.spike_width)
         distances = np.abs(ranks - ranks[:, np.newaxis])
         return cls(axis, (hats * sample.shares) @ hats.T, -distances)

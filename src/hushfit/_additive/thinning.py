@@ -14,9 +14,11 @@ def chosen_thinning(allocator: BudgetAllocator, forecast: Forecast) -> int:
     """
     for_error = TUNING.sample_error * forecast.signal / forecast.residuals.error(allocator.rows, 0)
     for_noise = forecast.snr / TUNING.sample_snr
-    if min(for_error, for_noise) < 2:
+    least, most = TUNING.thinning_range
+    if min(for_error, for_noise) < least:
         return 1
     counts, noise_std = allocator.ask(HashCounts(), TUNING.hash_counts, 1, "equal rows")
     mean = allocator.rows / len(counts)
     design_effect = 1 + excess_variance(counts, mean + noise_std**2) / mean
-    return int(max(1, min(for_error / design_effect, for_noise, TUNING.most_thinning)))
+    thinning = int(min(for_error / design_effect, for_noise, most))
+    return thinning if thinning >= least else 1

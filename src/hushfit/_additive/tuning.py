@@ -44,6 +44,8 @@ class AdditiveTuning:
     # Tuned: the pilot's gradients, and the part of its budget for a Hessian.
     pilot_steps: int = 5
     pilot_hessian: float = 0.25
+    # Tuned: columns count as correlated if its Hessian raises their largest variance so many times.
+    correlated_rise: float = 3.0
 
     # Tuned: a curve's knots are this many over the cube root of a mean's noise, within a range.
     knot_count: float = 1.4
@@ -118,9 +120,9 @@ class AdditiveTuning:
     most_components: int = 400
     # Tuned for speed: a sample keeps this snr, and a weight's sampling error there is this many
     # signals of the linear terms at most.
-    sample_snr: float = 100.0
+    sample_snr: float = 160.0
     sample_error: float = 2e-4
-    most_thinning: int = 16
+    thinning_range: tuple[int, int] = (4, 16)
 
 
 TUNING = AdditiveTuning()

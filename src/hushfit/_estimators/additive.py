@@ -73,8 +73,8 @@ class AdditiveModel(LinearModel):
             shares=tuple(found.shares[layout.slots].round(6).tolist()),
             noise=found.noise * (prepared.target_spread if self._role == "number" else 1.0),
         )
-        names = tuple(feature.name for feature in layout.features)
-        return self._adopt(msgspec.structs.replace(self._model, features=names, additive=additive))
+        model = msgspec.structs.replace(self._model, features=layout.names, additive=additive)
+        return self._adopt(model)
 
     def _shapes(self, terms: Sequence[str] | None = None) -> list[Shape]:
         check_is_fitted(self)

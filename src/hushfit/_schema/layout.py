@@ -190,7 +190,8 @@ class Layout:
         """Those of `features`."""
         if isinstance(self.numeric.names, Computed) and len(self.numeric.names) == len(self.slots):
             return self.numeric.names
-        return tuple(feature.name for feature in self.features)
+        by_slot = [name for term, _ in self.placed for name in term.names]
+        return tuple(map(by_slot.__getitem__, self._listing.tolist()))
 
     @functools.cached_property
     def unstored(self) -> Floats | None:
