@@ -95,32 +95,30 @@ def print_accuracy(tasks, epsilons, seeds, with_ebm):
     print("| **Score** |", *(f"**{score(column):.3f}** |" for column in np.transpose(lines)))
 
 
-def seconds(model, task, repeats):
-    """The least processor time and the least wall time, after a fit that warms it up."""
-    model.fit(*task.split(task.train.iloc[:40_000]))
-    rows, times = task.split(task.train), []
-    for _ in range(repeats):
-        start = np.array([time.process_time(), time.perf_counter()])
+def seconds(models, task, repeats):
+    """The median wall time of each. Their fits alternate, after one that warms each up."""
+    rows = task.split(task.train)
+
+    def timed(model):
+        start = time.perf_counter()
         model.fit(*rows)
-        times.append([time.process_time(), time.perf_counter()] - start)
-    return np.min(times, axis=0)
+        return time.perf_counter() - start
+
+    return np.median([list(map(timed, models)) for _ in range(1 + repeats)][1:], axis=0)
 
 
 def print_speed(tasks, repeats, with_ebm):
     """Each side gets the same frame: the one that the peer can take."""
-    print("| Table | Peer | Processor seconds, its / ours | Ratio | Wall seconds | Ratio |")
-    print("|---|---|--:|--:|--:|--:|")
+    print("| Table | Peer | Its seconds | Ours | Ratio |")
+    print("|---|---|--:|--:|--:|")
     for task in tasks:
         peers = {"Boosting": (boosting(task), for_peers(task))}
         if with_ebm:
             peers["DP-EBM"] = dp_ebm(task, 1.0), for_peers(task, filled=True)
         peers["hushfit, linear"] = task.estimator(1.0, 0), for_peers(task)
         for name, (peer, given) in peers.items():
-            times = [seconds(model, given, repeats) for model in (peer, additive(task, 1.0, 0))]
-            cells = (
-                f"{its:.3f} / {own:.3f} | {its / own:.2f} |" for its, own in np.transpose(times)
-            )
-            print(f"| {task.name} | {name} |", *cells, flush=True)
+            its, own = seconds([peer, additive(task, 1.0, 0)], given, repeats)
+            print(f"| {task.name} | {name} | {its:.3f} | {own:.3f} | {its / own:.2f} |", flush=True)
 
 
 def main():
@@ -130,7 +128,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=9)
     parser.add_argument("--tables", nargs="+")
     parser.add_argument("--speed", action="store_true")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--without-ebm", action="store_true")
     arguments = parser.parse_args()
     tasks = load_tasks(arguments.folder, arguments.tables)
