@@ -190,9 +190,7 @@ class AdditiveFit:
         self._curator.place_on_grids(Placement(test.point, test.steps, layout))
         is_log = self._problem.objective.loss._facts.link is Link.LOG
         with self._curator.filter.limited_to(1 - TUNING.intercept_share * is_log):
-            backfit(grids, test)
-        least = TUNING.negligible * self._forecast.signal
-        grids = [grid for grid in grids if grid.gain > least]
+            grids = backfit(grids, test, TUNING.negligible * self._forecast.signal)
         weights = np.hstack(
             [found.weights, *(g.effects.reshape(len(g.effects), -1) for g in grids)]
         )

@@ -106,8 +106,11 @@ def _gain(pair: Pair, sizes: tuple[int, int], noise_std: float, test: ScoreTest)
     return float((signals**2 / (signals + error)).sum())
 
 
-def backfit(grids: Sequence[Grid], test: ScoreTest) -> None:
-    """In rounds that spend all the budget that is left, with more of it for stronger pairs."""
+def backfit(grids: list[Grid], test: ScoreTest, least_gain: float) -> list[Grid]:
+    """In rounds that spend all the budget that is left, with more of it for stronger pairs.
+
+    A pair is dropped after a round in which it shows no more than the `least_gain`.
+    """
     link = test.point.loss._facts.link
     for rounds_left in range(TUNING.grid_rounds, 0, -1):
         needs = np.array([math.sqrt(grid.gain * grid.effects.size) + 1e-300 for grid in grids])
@@ -116,10 +119,13 @@ def backfit(grids: Sequence[Grid], test: ScoreTest) -> None:
         for grid, share in zip(grids, shares, strict=True):
             if share:
                 grid.step(*test.term_sums(_tables(grids), grid.axes, share), test.residuals, link)
+        if not (grids := [grid for grid in grids if grid.gain > least_gain]):
+            break
     if link is Link.SOFTMAX:
         for grid in grids:
             # What all classes have in common changes no prediction, and holds only noise.
             grid.effects -= grid.effects.mean(axis=0)
+    return grids
 
 
 def log_intercept_shift(grids: Sequence[Grid], test: ScoreTest) -> float:

@@ -8,7 +8,6 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 
 from hushfit._additive.knots import Sample
 from hushfit._additive.tuning import TUNING
@@ -68,7 +67,7 @@ class Process:
         covariance = basis.T @ root.T @ self.covariance @ root @ basis
         rest = slice(fixed.shape[1], None)
         variances, vectors = np.linalg.eigh(covariance[rest, rest])
-        values = scipy.linalg.solve_triangular(root.T, basis[:, rest] @ vectors).T
+        values = np.linalg.solve(root.T, basis[:, rest] @ vectors).T
         variances = variances / max(np.trace(covariance[1:, 1:]), 1e-300)
         kept = np.flatnonzero(variances > 1e-4)[::-1]
         return Components((self.axis,), values[kept], variances[kept], self.gram.sum(axis=1))

@@ -42,8 +42,10 @@ class WorkingWeights:
     row_norm: float = math.inf
     even_handed: bool = False
 
-    def of(self, block: EncodedBatch, metric: Preconditioner, norms: Floats) -> Floats:
+    def of(self, block: EncodedBatch, metric: Preconditioner) -> Floats:
         """One row for each row of the block, with an entry of zero or more for each margin."""
+        is_limited = min(self.clip, self.row_norm) < math.inf
+        norms = metric.norms(block) if is_limited else np.ones(1)
         return self.at(self.point.margins(block, metric), block, norms)
 
     def at(self, margins: Floats, block: Labelled, norms: Floats) -> Floats:
@@ -93,7 +95,7 @@ class MeanCurvature(Query):
         return self.clip / ONE
 
     def partial(self, part: EncodedBatch) -> Integers:
-        curvatures = self.response.of(part, self.metric, self.metric.norms(part))
+        curvatures = self.response.of(part, self.metric)
         sizes = np.sqrt(functools.reduce(np.add, (curvatures * curvatures).T))
         kernels.scale_and_truncate(curvatures, part.weights * ONE / np.maximum(sizes, self.clip))
         return curvatures.astype(np.int64).sum(axis=0)  # type: ignore[no-any-return]
@@ -178,7 +180,7 @@ class Curvature(SymmetricSum):
             part = thinned(self.thinning, part)
         if self.response is None:
             return part, np.ones(part.rows)
-        each = self.response.of(part, self.metric, self.metric.norms(part))
+        each = self.response.of(part, self.metric)
         return part, functools.reduce(np.add, each.T) / each.shape[1]
 
     def partial(self, part: EncodedBatch) -> Integers:

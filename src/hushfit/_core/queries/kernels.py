@@ -201,7 +201,7 @@ def gram_norms(stored: Stored, gram: Floats) -> Floats:
             places[column], cells[column] = column, dense[row, column]
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             places[count], cells[count] = slots[entry], values[entry]
-            count += one
+            count += np.uint64(roots[np.uint32(slots[entry])] > 0)  # or else the map ignores it
         cells[count] = cells[count + one] = cells[count + one + one] = 0.0
         square, size = 0.0, 0.0
         # Four cells at a time, so that four sums advance together. Zeros fill the last four.

@@ -104,7 +104,8 @@ class Preconditioner:
         for first in range(0, block.rows, count):
             at = slice(first, first + count)
             cells = block.dense[at]
-            images = cells * diagonal if is_diagonal else cells.astype(np.float64) @ dense_columns
+            # Unlike `@`, `dot` uses BLAS for a single dense column too.
+            images = cells * diagonal if is_diagonal else cells.astype(float).dot(dense_columns)
             yield at, images, kernels.complete_images(block.stored, self._columns, first, images)
 
     @functools.cached_property

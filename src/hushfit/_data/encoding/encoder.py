@@ -64,7 +64,8 @@ def _packed(
             places[end], values[end] = slots[k, row], cells[k, row]
             end += np.uint64(slots[k, row] >= 0)
         for k in range(firsts.size):
-            left, beyond = divmod(np.int64(positions[k, row] * 2**15), 2**15)
+            scaled = np.int64(positions[k, row] * 2**15)
+            left, beyond = scaled >> 15, scaled & LARGEST_CELL
             places[end], values[end] = firsts[k] + left, LARGEST_CELL - beyond
             end += np.uint64(left >= 0)
             places[end], values[end] = firsts[k] + left + 1, beyond
