@@ -221,6 +221,13 @@ def test_a_curvature_decodes_to_the_sum_that_it_stands_for(block, kind):
     np.testing.assert_allclose(found, expected, atol=0.02)
 
 
+@pytest.mark.parametrize("weight", [0.5, 1e-3, 1e-5])
+def test_a_sparse_curvature_keeps_rows_of_small_weight(weight):
+    query = queries.SparseCurvature(None, Preconditioner(MATRIX, STEPS), 30.0)
+    whole, light = (answer(query, block_of(CELLS, 6, None, [own] * ROWS)) for own in (1, weight))
+    np.testing.assert_allclose(light / weight, whole, atol=0.003 * whole.max())
+
+
 def test_a_full_batch_of_the_largest_cells_does_not_overflow_a_sparse_curvature():
     cells = np.tile([LARGEST_CELL, -LARGEST_CELL, 0], (2**16, 1))
     metric = Preconditioner(np.array([[1, 0.99, 0], [0, 0, 1]]), np.full(3, 1 / LARGEST_CELL))

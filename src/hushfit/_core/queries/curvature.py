@@ -15,7 +15,12 @@ import numpy as np
 from hushfit._core.queries import kernels
 from hushfit._core.queries.base import ONE, Query
 from hushfit._core.queries.gradients import Point
-from hushfit._core.queries.preconditioner import MOST_MIXED_FEATURES, Preconditioner, limbs_of
+from hushfit._core.queries.preconditioner import (
+    LIMB_BITS,
+    MOST_MIXED_FEATURES,
+    Preconditioner,
+    limbs_of,
+)
 from hushfit._data.encoding.rows import EncodedBatch, Labelled
 from hushfit._data.encoding.subset import thinned
 from hushfit._utils.arrays import Array, Floats, Integers
@@ -25,7 +30,8 @@ from hushfit.losses._facts import Link
 _LONGEST_IMAGE = 2**12  # in a curvature sum; 7 * 2**24 * 2**32 rows fits an int64
 # Weights of the diagonal and of the entries above it. Their ratio is just under sqrt(2).
 _ON_DIAGONAL, _OFF_DIAGONAL = 5, 7
-_LARGEST_FACTOR = 2**17 - 1  # times two cells, times the rows of a batch, fits an int64
+_FACTOR_BITS = 17  # such a factor times two cells, times the rows of a batch, fits an int64
+_LARGEST_FACTOR = 2**_FACTOR_BITS - 1
 _LARGEST_WEIGHT = 64.0  # in typical working weights; the clip lets hardly any row keep as much
 
 
@@ -199,7 +205,7 @@ class Curvature(SymmetricSum):
 class SparseCurvature(Curvature):
     """The same sum, in time that follows the square of a row's non-zero cells and not of its width.
 
-    It adds up r c c' for the cells c and an integer r of each row, and maps the total once.
+    It adds up r c c' for the cells c and a fixed-point r of each row, and maps the total once.
     Claim: r is rounded down so that r |A c|^2 is within the clip, and the map is exact. Its result
     is rounded down, by under one step in each entry, which is added to the bound.
     """
@@ -221,18 +227,32 @@ class SparseCurvature(Curvature):
         return math.floor(math.log2(steps) + ratio - 2 * math.log2(self.metric.unit))
 
     def partial(self, part: EncodedBatch) -> Integers:
-        """The limbs of the sum, in which each pair of cells stands on one side of the diagonal."""
+        """The limbs of the sum, of which the first is a fraction. Each pair of cells stands on one
+        side of the diagonal.
+        """
         part, curvatures = self._working_weights(part)
         # A norm may be short by a relative 1e-9.
         shares = np.minimum(curvatures / self.clip, (1 - 1e-8) / self.metric.norms(part) ** 2)
         mantissa, exponent = math.frexp(self.metric.unit)
         scale = math.ldexp((_LONGEST_IMAGE * mantissa) ** 2, self._shift + 2 * exponent)
         factors = np.minimum(shares * scale, _LARGEST_FACTOR) * part.weights
-        whole = np.where(factors > 0, factors, 0.0).astype(np.int64)
-        total = np.zeros((part.dimension, part.dimension), np.int64)
-        kernels.add_cell_products(part.stored, whole, total)
-        return np.array(limbs_of(total))
+        fraction, whole = np.modf(np.where(factors > 0, factors, 0.0))
+        # A row of small weight, such as one of a person's many, would be lost in whole steps.
+        lower = fraction * (part.weights < 1) * 2**_FACTOR_BITS
+        limbs = np.zeros((4, part.dimension, part.dimension), np.int64)
+        limbs[1:] = _cell_products(part, whole)
+        if lower.any():
+            limbs[:3] += np.array(_cell_products(part, lower)) << (LIMB_BITS - _FACTOR_BITS)
+        return limbs
 
     def finish(self, total: Integers) -> Integers:
-        limbs = (half + half.T - np.diag(half.diagonal()) for half in total)
-        return super().finish(self.metric.apply_twice(limbs, self._shift))
+        first = int(not total[0].any())
+        limbs = (half + half.T - np.diag(half.diagonal()) for half in total[first:])
+        return super().finish(self.metric.apply_twice(limbs, self._shift + LIMB_BITS * (1 - first)))
+
+
+def _cell_products(part: EncodedBatch, factors: Floats) -> list[Integers]:
+    """With the factors rounded down."""
+    total = np.zeros((part.dimension, part.dimension), np.int64)
+    kernels.add_cell_products(part.stored, factors.astype(np.int64), total)
+    return limbs_of(total)

@@ -17,9 +17,9 @@ from hushfit._utils.arrays import Floats, Integers
 
 MOST_MIXED_FEATURES = 2**12  # in a full matrix: 2**20 * 2**21 * 2**12 is still exact
 ROUNDING = 3  # `apply` is less than this far under the true value, in each coordinate
+LIMB_BITS = 21
 
 _LARGEST_ENTRY = 2**20
-_LIMB_BITS = 21
 _CELLS_AT_ONCE = 2**16
 _FEW_DENSE = 16  # up to here, pairs of a row's cells are quicker than its whole image
 _TIGHT, _LOOSE = 1 + 1e-6, 1.5  # by how much a squared norm may be over
@@ -27,19 +27,19 @@ _TIGHT, _LOOSE = 1 + 1e-6, 1.5  # by how much a squared norm may be over
 
 def limbs_of(integers: Integers) -> list[Integers]:
     """Three digits in the base 2**21, lowest first. Only the last can be negative."""
-    mask = 2**_LIMB_BITS - 1
-    return [integers & mask, (integers >> _LIMB_BITS) & mask, integers >> 2 * _LIMB_BITS]
+    mask = 2**LIMB_BITS - 1
+    return [integers & mask, (integers >> LIMB_BITS) & mask, integers >> 2 * LIMB_BITS]
 
 
 def _carried(limbs: Iterable[Integers]) -> Iterator[Integers]:
     """The same numbers, from limbs under 2**62 to digits as in `limbs_of`, as many as they need."""
     carry, *higher = limbs
     for limb in higher:
-        yield carry & (2**_LIMB_BITS - 1)
-        carry = (carry >> _LIMB_BITS) + limb
-    while np.abs(carry).max() > 2**_LIMB_BITS:
-        yield carry & (2**_LIMB_BITS - 1)
-        carry = carry >> _LIMB_BITS
+        yield carry & (2**LIMB_BITS - 1)
+        carry = (carry >> LIMB_BITS) + limb
+    while np.abs(carry).max() > 2**LIMB_BITS:
+        yield carry & (2**LIMB_BITS - 1)
+        carry = carry >> LIMB_BITS
     yield carry
 
 
@@ -151,7 +151,7 @@ class Preconditioner:
             products = (self._integers @ digit.astype(np.float64).T for digit in _carried(limbs))
             limbs = [product.astype(np.int64) for product in products]
         return sum(  # type: ignore[return-value]
-            _shifted(digit, _LIMB_BITS * place - shift)
+            _shifted(digit, LIMB_BITS * place - shift)
             for place, digit in enumerate(_carried(limbs))
         )
 
@@ -166,5 +166,5 @@ class Preconditioner:
         for place, limb in enumerate(limbs_of(totals)):
             floats = limb.astype(np.float64)
             mapped = floats * self._integers if self.matrix.ndim == 1 else floats @ self._integers.T
-            result += _shifted(mapped.astype(np.int64), _LIMB_BITS * place - shift)
+            result += _shifted(mapped.astype(np.int64), LIMB_BITS * place - shift)
         return result
