@@ -80,13 +80,22 @@ def test_a_table_with_many_equal_rows_is_not_sampled(chosen, repeated):
     assert chosen == [1]
 
 
-def test_correlated_columns_get_a_second_pilot_on_all_rows(monkeypatch):
-    thinnings, pilot_fit = [], fit.pilot_fit
-    monkeypatch.setattr(fit, "pilot_fit", lambda *a: thinnings.append(a[-1]) or pilot_fit(*a))
+def test_a_table_of_many_correlated_numbers_is_not_sampled(chosen):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(ROWS, 1)) + 0.3 * rng.normal(size=(ROWS, 6))
-    regressor(epsilon=3).fit(X, X[:, 0] + rng.normal(size=ROWS))
-    assert thinnings[0] > 1 == thinnings[1]
+    X = rng.normal(size=(ROWS, 1)) + rng.normal(size=(ROWS, 8))
+    model = regressor(epsilon=3).fit(X, X[:, 0] + rng.normal(size=ROWS))
+    assert "correlations" in {line.purpose for line in model.receipt_.releases}
+    assert chosen == [1]
+
+
+@pytest.mark.parametrize("gap", [0.1, 0.5, 1.0])
+def test_a_signal_between_two_numbers_that_nearly_agree_is_fitted(gap):
+    rng = np.random.default_rng(0)
+    first, between, other = rng.normal(size=(3, ROWS))
+    X = np.column_stack([first, first + gap * between, other])
+    y = rng.random(ROWS) < expit(between + np.sin(other))
+    model = hf.AdditiveClassifier(classes=[False, True], random_state=0).fit(X, y)
+    assert np.polyfit(between, model.decision_function(X), 1)[0] == pytest.approx(1, abs=0.08)
 
 
 def test_a_sampled_fit_replays_on_an_extreme_neighbour(chosen):

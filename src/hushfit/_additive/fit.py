@@ -98,10 +98,8 @@ class AdditiveFit:
 
     def _pilot(self) -> Floats:
         """It also decides whether a sample may be read, and the last fit may start from it."""
-        self._thinning = chosen_thinning(self._allocator, self._forecast)
+        self._thinning = chosen_thinning(self._allocator, self._forecast, self._plain)
         weights, is_correlated = pilot_fit(self._problem, self._curator, self._thinning)
-        if is_correlated and self._thinning > 1:
-            self._thinning, weights = 1, pilot_fit(self._problem, self._curator, 1).weights
         # Under other losses its lines err far in heavy tails, which clipped steps are slow to undo.
         if self._problem.objective.loss._facts.link is Link.LOGIT and not is_correlated:
             self._warm_start = weights

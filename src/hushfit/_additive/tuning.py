@@ -36,6 +36,7 @@ class AdditiveTuning:
     more_levels: AllocationRule = AllocationRule(1e-4, 0.1, 0.5)
     bucket_counts: AllocationRule = AllocationRule(1e-4, 0.04, 0.5)
     hash_counts: AllocationRule = AllocationRule(3e-4, 0.005, 1.0)
+    correlations_share: float = 0.01
     pilot_share: float = 0.04
     pairs_share: float = 0.35
     pair_scores_share: float = 0.07
@@ -122,7 +123,10 @@ class AdditiveTuning:
     # signals of the linear terms at most.
     sample_snr: float = 160.0
     sample_error: float = 2e-4
+    # Tuned for speed: the range of rows for each one sampled, and the least eigenvalue of the
+    # numbers' correlations that allows a sample.
     thinning_range: tuple[int, int] = (4, 16)
+    least_eigenvalue: float = 0.25
 
 
 TUNING = AdditiveTuning()
