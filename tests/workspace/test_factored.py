@@ -165,6 +165,16 @@ def test_a_target_whose_rare_level_was_not_learned_gets_a_warning():
     assert answer.intercept == pytest.approx(1)
 
 
+def test_a_formula_that_equals_its_column_on_the_levels_is_not_taken_for_it():
+    space = opened(table := people(), dict.fromkeys(table), epsilon=5)
+    lower, upper = min(space.domain["age"]), max(space.domain["age"])
+    once, twice = (
+        space.solve("squared", [lambda p, k=k: k * p["age"].clip(lower, upper)], "pay").weights
+        for k in (1, 2)
+    )
+    assert once == pytest.approx(2 * twice, rel=1e-4)
+
+
 def test_the_stated_error_covers_what_the_moments_moved():
     options = {"epsilon": 2000, "updates": 2, "problems": 50}  # so that the check is sharp
     space = opened(table := weighed(), dict.fromkeys(table), **options)

@@ -68,6 +68,10 @@ class Block(NamedTuple):
     table: Floats
 
 
+class Plain(Block):
+    """A column that was named as it is. A formula may equal it on the levels, yet not between."""
+
+
 class Levels(Mapping[Any, Array]):
     """What one formula is given: each column that it reads lies along a new array axis."""
 
@@ -117,7 +121,8 @@ def numbers_of(axes: Sequence[Axis], role: str, variable: Variable) -> Block:
             if fits and (abs(found) < LARGEST_BOUND**0.25).all():
                 used = [k for k, n in zip(levels.read[::-1], found.shape, strict=True) if n > 1]
                 table = found.squeeze().transpose(np.argsort(used).tolist())
-                return Block(tuple(sorted(used)), table[..., None])
+                kind = Block if callable(variable) else Plain
+                return kind(tuple(sorted(used)), table[..., None])
     except ValueError:
         pass
     raise InputError(

@@ -16,6 +16,7 @@ from hushfit.losses._facts import Derivative, TargetKind
 from hushfit.workspace._domain import (
     MOST_WEIGHTS,
     Block,
+    Plain,
     Variable,
     features_of,
     numbers_of,
@@ -50,11 +51,6 @@ def _targets(axes: Sequence[Axis], loss: Loss, target: Variable) -> Block:
     return block
 
 
-def _is_plain(axes: Sequence[Axis], block: Block) -> bool:
-    """Whether the block is a column of numbers, taken as it is."""
-    return len(block.axes) == 1 and block.table.ravel().tolist() == list(axes[block.axes[0]].levels)
-
-
 class Posed:
     """`blocks` are the features and then any intercept. `kept` lists the axes in use.
 
@@ -83,7 +79,7 @@ class Posed:
             objective.constraint._checked(len(self.names) * loss.outputs)
         self.kept = tuple(sorted({k for block in [*self.blocks, self.target] for k in block.axes}))
         self.shape = tuple(len(axes[k].levels) for k in self.kept)
-        fixed = [block for block in [*self.blocks, self.target] if not _is_plain(axes, block)]
+        fixed = [block for block in [*self.blocks, self.target] if not isinstance(block, Plain)]
         fixed += [self.target] * loss._facts.target.is_label
         self.movable = [
             k for k in self.kept if axes[k].scale and not any(k in block.axes for block in fixed)
