@@ -66,7 +66,8 @@ class Factored(Method):
 
     @functools.cached_property
     def _model(self) -> Mixture:
-        return Mixture([axis.codes for axis in self._axes])
+        gapped = [k for k, axis in enumerate(self._axes) if axis.reading]
+        return Mixture([axis.codes for axis in self._axes], gapped)
 
     @functools.cached_property
     def _uncounted(self) -> dict[tuple[int, int], float]:

@@ -13,9 +13,12 @@ from scipy.optimize import minimize
 
 from hushfit._utils.arrays import Array, Floats, Integers
 
+FEW_EMPTY = 0.01  # of the rows; fewer empty cells bias nothing by much
+
 # Tuned with benchmarks/many_problems.py on Adult and the development tables.
 _COMPONENTS = 64
 _PRIOR = 30.0  # the weight, against the log likelihood, on each column's likeness across components
+_EMPTY_PRIOR = 1e-3  # what the share of its empty cells gets besides, in precisions of its counts
 _STEPS = 100  # of one fit; the next goes on from there
 _POINTS = 4096
 _RAKING_ROUNDS = 5
@@ -37,14 +40,19 @@ def _thinned(shares: Floats, count: int, rng: np.random.Generator) -> tuple[Inte
 
 
 class Mixture:
-    """Equally likely components, each with its own shares for the codes of every axis."""
+    """Equally likely components, each with its own shares for the codes of every axis.
 
-    def __init__(self, shape: Sequence[int]) -> None:
+    The last code of the `gapped` axes marks empty cells. Pairs cannot show how those go with two
+    other columns together, so they are taken to be missing at random where the pairs allow it.
+    """
+
+    def __init__(self, shape: Sequence[int], gapped: Sequence[int] = ()) -> None:
         self._shape = np.array(shape)
         self._starts = np.cumsum([0, *shape])
         size = self._starts[-1]
         # Shares are squares, since on that scale rare and common levels are equally easy to fit.
         self._roots = np.random.default_rng(0).uniform(0.5, 1.5, (_COMPONENTS, size))
+        self._is_empty = np.isin(np.arange(size), [self._starts[axis + 1] - 1 for axis in gapped])
         self._observed, self._precisions = np.zeros((size, size)), np.zeros((size, size))
         self._is_fitted = True
 
@@ -75,6 +83,10 @@ class Mixture:
         def totals(values: Floats) -> Floats:
             return np.repeat(np.add.reduceat(values, starts, axis=1), lengths, axis=1)
 
+        masses = observed.sum(axis=0, keepdims=True)
+        is_gap = self._is_empty[seen] & (masses > FEW_EMPTY * totals(masses))
+        priors = _PRIOR + _EMPTY_PRIOR * precisions.max(axis=0) * is_gap
+
         def loss(flat: Floats) -> tuple[float, Floats]:
             roots = flat.reshape(_COMPONENTS, -1)
             norms = totals(roots**2)
@@ -82,7 +94,7 @@ class Mixture:
             errors = shares.T @ shares / _COMPONENTS - observed
             pulls = errors * precisions
             # The prior is the information that a column holds about the component.
-            logs = _PRIOR * np.log(shares / shares.mean(axis=0))
+            logs = priors * np.log(shares / shares.mean(axis=0))
             value = np.vdot(errors, pulls) / 4 + np.vdot(shares, logs) / _COMPONENTS
             slopes = (shares @ pulls + logs) / _COMPONENTS
             return value, (2 * roots / norms * (slopes - totals(shares * slopes))).ravel()

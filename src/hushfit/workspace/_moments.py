@@ -16,11 +16,13 @@ from hushfit._core.curator import Curator
 from hushfit._core.queries.domain import NumberProducts, NumberSums, readings_of
 from hushfit._schema.domain import Axis
 from hushfit._utils.arrays import Array, Floats
+from hushfit.workspace._mixture import FEW_EMPTY
 
 # Tuned with benchmarks/many_problems.py on the main and development tables.
 _WHITENING_SHARE = 0.15
 _RIDGE = 4.0  # of the whitening, in spectral norms of its noise
 _TAIL = 0.1  # see `_clip`
+_ROUNDS = 6  # of matching, if cells are empty
 _VARIANCES = np.logspace(-6, 0.5, 27)  # tried for the prior on the model's error
 
 
@@ -37,6 +39,10 @@ def _power(matrix: Floats, exponent: float, least: float = 1e-12) -> Floats:
     """Of a symmetric matrix, with its eigenvalues raised to `least`."""
     heights, directions = np.linalg.eigh(matrix)
     return np.asarray(directions * np.maximum(heights, least) ** exponent @ directions.T)
+
+
+def _products(halves: Floats, shares: Floats) -> Floats:
+    return np.asarray((halves.transpose(0, 2, 1) * shares @ halves).mean(axis=0))
 
 
 def _clip(numbers: float, signal: float) -> float:
@@ -108,8 +114,6 @@ class Moments:
     def matched(self, moved: Sequence[int], codes: Mapping[int, Array], shares: Floats) -> Moved:
         """Shift the numbers of the `moved` axes by the other axes' levels to match `sums`. Then map
         what is left of them linearly, and as little as possible, to match `products`.
-
-        Points with an empty cell are moved too, so such a column is matched only in part.
         """
         own = [self.places.index(k) for k in moved]
         block, scales = np.ix_(own, own), [scale for k in moved if (scale := self.axes[k].scale)]
@@ -131,10 +135,16 @@ class Moments:
         steps = np.random.default_rng(0).choice([-1, 1], numbers.shape) * math.sqrt(least)
         rest = numbers - before + np.array([steps, -steps])
         # The linear map that gives those products and moves least (Olkin and Pukelsheim 1982).
-        root = _power((rest.transpose(0, 2, 1) * shares @ rest).mean(axis=0), 0.5)
+        root = _power(_products(rest, shares), 0.5)
         inverse = np.linalg.inv(root)
-        transport = inverse @ _power(root @ _power(wanted, 1, least) @ root, 0.5, 0) @ inverse
-        values = (after + rest @ transport) @ back * reaches + centres
+        is_present, extra = ~np.isnan(levels), np.zeros_like(wanted)
+        for _ in range(_ROUNDS if shares @ ~is_present.all(axis=1) > FEW_EMPTY else 1):
+            aim = _power(wanted + extra, 1, least)
+            whole = after + rest @ (inverse @ _power(root @ aim @ root, 0.5, 0) @ inverse)
+            # An empty cell is moved too but counts as zero, so the next round aims further.
+            counted = (whole @ back * is_present) @ forth
+            extra = _products(whole, shares) - _products(counted, shares)
+        values = whole @ back * reaches + centres
         noise = math.sqrt(least) * reaches[:, None] * back
         return Moved(dict(zip(moved, np.moveaxis(values, -1, 0), strict=True)), noise)
 
