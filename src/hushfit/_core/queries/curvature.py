@@ -240,9 +240,10 @@ class SparseCurvature(Curvature):
         # A row of small weight, such as one of a person's many, would be lost in whole steps.
         lower = fraction * (part.weights < 1) * 2**_FACTOR_BITS
         limbs = np.zeros((4, part.dimension, part.dimension), np.int64)
-        limbs[1:] = _cell_products(part, whole)
-        if lower.any():
-            limbs[:3] += np.array(_cell_products(part, lower)) << (LIMB_BITS - _FACTOR_BITS)
+        for place, limb in enumerate(_cell_products(part, whole), 1):
+            limbs[place] = limb
+        for place, limb in enumerate(_cell_products(part, lower) if lower.any() else ()):
+            limbs[place] += limb << (LIMB_BITS - _FACTOR_BITS)
         return limbs
 
     def finish(self, total: Integers) -> Integers:
