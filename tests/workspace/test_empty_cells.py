@@ -1,5 +1,7 @@
 """An answer is for the rows that are complete in its columns."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,9 @@ def test_cells_that_are_missing_at_random_leave_the_slopes(gapped, epsilon):
     for name in gapped:
         rows.loc[rng.random(len(rows)) < 0.3, name] = np.nan
     options = {"problems": 20, "epsilon": epsilon, "random_state": 0}
-    answer = workspace.Workspace(rows, dict.fromkeys(rows), **options).solve(
-        "squared", ["a", "b"], "y"
-    )
+    space = workspace.Workspace(rows, dict.fromkeys(rows), **options)
+    with pytest.warns(RuntimeWarning, match="of the rows have an empty or unknown cell"):
+        answer = space.solve("squared", ["a", "b"], "y")
     assert answer.weights == pytest.approx([1, 0.5], abs=0.08)
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        assert space.solve("squared", ["b"], "c").weights == pytest.approx([0], abs=0.03)

@@ -110,7 +110,7 @@ class Factored(Method):
             # The check is of the points at their levels, and the answer is for the moved ones.
             at_levels = rounded.mean_gradient(weights, sample.histogram.shares)
             error += float(np.linalg.norm(at_levels - table.mean_gradient(weights, shares)))
-        return Solved(weights, reached, error, too_noisy)
+        return Solved(weights, reached, error, too_noisy, 1 - sample.share)
 
     def _checked(
         self, problem: Posed, table: Tabulated, sample: _Sample, weights: Floats

@@ -21,6 +21,7 @@ class Solved(NamedTuple):
     reached: bool
     gradient_error: float = math.inf
     too_noisy: Sequence[str] = ()
+    incomplete: float = 0.0  # the share of rows that are left out for an empty or unknown cell
 
 
 class Method(ABC):

@@ -52,6 +52,7 @@ from hushfit.workspace._textbook import MultiplicativeWeights
 
 _SURE = 5.0  # deviations
 _MANY = 0.05
+_MANY_INCOMPLETE = 0.1
 
 
 class UpdatesUsedUpWarning(UserWarning):
@@ -295,7 +296,7 @@ class Workspace:
         problem = Posed(self._axes, objective, features, target, intercept=bool(fit_intercept))
         with self._lock:
             before = self.updates_left
-            weights, reached, error, too_noisy = self._method.solve(problem)
+            weights, reached, error, too_noisy, incomplete = self._method.solve(problem)
             used, left = before - self.updates_left, self.updates_left
         if used and not left:
             _warn(
@@ -319,6 +320,13 @@ class Workspace:
             message = (
                 f"the other features determine {too_noisy[0]!r} almost to within the noise, so "
                 "the weights may be far off; leave it out, or fit this problem by itself"
+            )
+            _warn(message, RuntimeWarning)
+        if incomplete > _MANY_INCOMPLETE and len(problem.kept) > 2:
+            # Pairs of columns cannot show what the complete rows of three have in common.
+            message = (
+                f"about {incomplete:.0%} of the rows have an empty or unknown cell here, "
+                "so the weights of correlated features may be far off; fit this problem by itself"
             )
             _warn(message, RuntimeWarning)
         count, single = len(problem.names), len(weights) == 1
