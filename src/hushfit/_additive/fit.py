@@ -237,8 +237,9 @@ class AdditiveFit:
             unused = (self._directions(t.components)[t.signals == 0] for t in constrained)
             moves = np.vstack([moves, *unused])
         whole = self._layouts.whole([term.components.axes for term in terms])
-        if terms and moves is not None:
-            weights, moves = (transferred(own, self._layout, whole) for own in (weights, moves))
+        if terms:
+            weights = transferred(weights, self._layout, whole)
+            moves = None if moves is None else transferred(moves, self._layout, whole)
         return Solution(whole, weights, shares, noise, occupied, moves)
 
     def _with_buckets(self, found: Solution, crowded: list[buckets.Counted]) -> Solution:

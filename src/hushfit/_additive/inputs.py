@@ -111,10 +111,8 @@ def pair_sides(
         axis = curve.axis
         if isinstance(axis, Knots) and (axis,) in slots:
             found, occupied = curve.components(), _occupied(curve, axis)
-            size, on_grid = (
-                len(occupied.knots),
-                functools.partial(_coarser, occupied, samples[axis]),
-            )
+            size = len(occupied.knots)
+            on_grid = functools.partial(_coarser, occupied, samples[axis])
             yield Side(found, placed(slots[axis,], found.values), (min(3, size), size), on_grid)
         else:
             yield whole(curve, slots[axis,] if (axis,) in slots else lines[axis.column])
