@@ -4,6 +4,7 @@ All of it is computed from releases.
 """
 
 import dataclasses
+import functools
 from typing import Self
 
 import numpy as np
@@ -55,7 +56,7 @@ class Whitening:
         moments = self.feature_moments(np.diag(self.variances * self.slopes), np.ones(len(scales)))
         return self.of(moments, scales, centre=self.centre, intercept=self.intercept)
 
-    @property
+    @functools.cached_property
     def slopes(self) -> Floats:
         """One for each coordinate but the intercept."""
         return np.where(np.arange(len(self.scales)) == self.intercept, 0.0, 1.0)
@@ -63,6 +64,12 @@ class Whitening:
     @property
     def mean_variances(self) -> Floats:
         return self.variances * self.occupancy
+
+    @functools.cached_property
+    def squared_lengths(self) -> Floats:
+        """Of the weights, but for the intercept, that a unit of each coordinate gives."""
+        squares = self.scales**2 * self.slopes
+        return squares if self.axes is None else self.axes**2 @ squares
 
     def weights(self, coordinates: Floats) -> Floats:
         weights = (coordinates if self.axes is None else coordinates @ self.axes) * self.scales

@@ -8,7 +8,7 @@ Guarded by tests/core/test_sensitivity.py; the kernels' twins are in tests/core/
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -129,19 +129,25 @@ class _Histogram(Query):
     def _empty_counts(self) -> Integers:
         return np.zeros((self._histograms, self.size // self._histograms), np.int64)
 
-    def _weighted_numbers(self, part: RawBatch) -> tuple[Floats, Integers]:
-        """A matrix of numbers, and what each number in each of its rows adds to a count."""
-        increments = fixed_point(part.weights)
+    def _weighted_numbers(self, part: RawBatch) -> Iterator[tuple[slice, Floats, Integers]]:
+        """Some of the histograms at a time, a matrix of their numbers, and what each number in each
+        of its rows adds to a count.
+        """
+        increments, every = fixed_point(part.weights), slice(0, self._histograms)
+        if part.matrix is None and not self.pooled:  # a matrix would take time to put together
+            for k, reading in enumerate(self.readings):
+                yield slice(k, k + 1), part.numbers([reading]), increments
         # The target of a sparse matrix is a column of its own.
-        if not part.sparse or self.readings[0].column >= part.matrix.shape[1]:
-            return part.numbers(self.readings), increments // (
-                len(self.readings) // self._histograms
-            )
-        if not self.pooled:
+        elif not part.sparse or self.readings[0].column >= part.matrix.shape[1]:
+            each = increments // (len(self.readings) // self._histograms)
+            yield every, part.numbers(self.readings), each
+        elif self.pooled:
+            entries = part.entries(columns_read(self.readings))
+            stored = np.diff(entries.indptr)
+            each = np.repeat(increments // np.maximum(stored, 1), stored)
+            yield every, entries.data.reshape(-1, 1), each
+        else:
             raise AssertionError("the columns of a sparse matrix are counted together")
-        entries = part.entries(columns_read(self.readings))
-        stored = np.diff(entries.indptr)
-        return entries.data.reshape(-1, 1), np.repeat(increments // np.maximum(stored, 1), stored)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -163,12 +169,11 @@ class Magnitudes(_Histogram):
         return self._histograms * (FIRST_POWER_BIN + 2 * POWERS)
 
     def partial(self, part: RawBatch) -> Integers:
-        numbers, increments = self._weighted_numbers(part)
-        if self.origins is not None:
-            with np.errstate(all="ignore"):
-                numbers = numbers - self.origins
         counts = self._empty_counts()
-        _count_magnitudes(numbers.view(np.int64), increments, self.pooled, counts)
+        for at, numbers, increments in self._weighted_numbers(part):
+            with np.errstate(all="ignore"):
+                shifted = numbers if self.origins is None else numbers - self.origins[at]
+            _count_magnitudes(shifted.view(np.int64), increments, self.pooled, counts[at])
         return counts
 
 
@@ -189,10 +194,10 @@ class GridCounts(_Histogram):
         return self._histograms * (self.intervals + 2)
 
     def partial(self, part: RawBatch) -> Integers:
-        numbers, increments = self._weighted_numbers(part)
         counts = self._empty_counts()
         lower, upper = np.array(self.lower, np.float64), np.array(self.upper, np.float64)
-        _count_on_grid(numbers, lower, upper, increments, self.pooled, counts)
+        for at, numbers, increments in self._weighted_numbers(part):
+            _count_on_grid(numbers, lower[at], upper[at], increments, self.pooled, counts[at])
         return counts
 
 
@@ -224,7 +229,8 @@ class BinCounts(_Histogram):
         return np.concatenate([part for cuts in self.cuts for part in ([np.nan, -np.inf], cuts)])
 
     def partial(self, part: RawBatch) -> Integers:
-        numbers, increments = self._weighted_numbers(part)
         counts = np.zeros(self.size, np.int64)
-        _count_in_bins(numbers, self._by_slot, self.starts, increments, counts)
+        for at, numbers, increments in self._weighted_numbers(part):
+            starts = self.starts[at.start : at.stop + 1]
+            _count_in_bins(numbers, self._by_slot, starts, increments, counts)
         return counts

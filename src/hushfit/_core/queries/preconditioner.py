@@ -127,20 +127,16 @@ class Preconditioner:
 
     def norms(self, block: EncodedBatch) -> Floats:
         """The norm of A f for each row. It may be over, but is never short by a relative 1e-9."""
-        norms = block.cache.get(self._token)
-        if norms is None:
-            if self.matrix.ndim == 1:
-                norms = kernels.diagonal_norms(block.stored, self._integers, self.order)
-            elif block.dense.shape[1] <= _FEW_DENSE and self.outputs <= MOST_MIXED_FEATURES:
-                norms = kernels.gram_norms(block.stored, self._gram)
-            elif self._diagonal_bound is not None:
-                norms = kernels.diagonal_norms(block.stored, self._diagonal_bound, 2)
-            else:
-                norms = np.concatenate([np.empty(0), *(n for _, _, n in self.images(block))])
-            norms *= self.unit
-            block.cache.clear()
-            block.cache[self._token] = norms
-        return norms
+        return block.remembered("norms", lambda: self._norms(block) * self.unit, self._token)
+
+    def _norms(self, block: EncodedBatch) -> Floats:
+        if self.matrix.ndim == 1:
+            return kernels.diagonal_norms(block.stored, self._integers, self.order)
+        if block.dense.shape[1] <= _FEW_DENSE and self.outputs <= MOST_MIXED_FEATURES:
+            return kernels.gram_norms(block.stored, self._gram)
+        if self._diagonal_bound is not None:
+            return kernels.diagonal_norms(block.stored, self._diagonal_bound, 2)
+        return np.concatenate([np.empty(0), *(n for _, _, n in self.images(block))])
 
     def apply_twice(self, limbs: Iterable[Integers], shift: int) -> Integers:
         """A S A' in the integer map, divided by 2**shift and rounded down, for a symmetric S that

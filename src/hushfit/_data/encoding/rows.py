@@ -1,6 +1,7 @@
 """Encoded rows: small integers, so that every sum over them is exact."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -35,8 +36,10 @@ class EncodedBatch:
     targets: Floats
     weights: Floats
     dimension: int
-    # Row norms under the metric last used. Shared with the copies that `reweighted` makes.
-    cache: dict[bytes, Floats] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    # See `remembered`. It is shared with the copies that `reweighted` makes.
+    cache: dict[tuple[str, bytes], Array] = dataclasses.field(
+        default_factory=dict, compare=False, repr=False
+    )
 
     @property
     def rows(self) -> int:
@@ -45,6 +48,14 @@ class EncodedBatch:
     @property
     def stored(self) -> tuple[Array, Array, Array, Array]:
         return self.dense, self.starts, self.slots, self.values
+
+    def remembered(self, kind: str, compute: Callable[[], Array], token: bytes = b"") -> Array:
+        """Of each kind the last is kept. It must follow from the cells and the `token` alone."""
+        if (found := self.cache.get((kind, token))) is None:
+            for key in [key for key in self.cache if key[0] == kind]:
+                del self.cache[key]
+            found = self.cache[kind, token] = compute()
+        return found
 
     def reweighted(self, factors: Array) -> "EncodedBatch":
         """The same rows, their weights multiplied by factors in [0, 1], such as a sampling mask."""

@@ -71,6 +71,8 @@ class RawBatch:
             wanted = [reading.column for reading in readings]
             whole = wanted == list(range(self.matrix.shape[1]))
             return _for_kernels(self.matrix if whole else self.matrix[:, wanted])
+        if len(readings) == 1:
+            return _for_kernels(self.column(readings[0].column).numbers(readings[0])[:, np.newaxis])
         numbers = np.empty((self.rows, len(readings)))
         for position, reading in enumerate(readings):
             numbers[:, position] = self.column(reading.column).numbers(reading)

@@ -31,9 +31,7 @@ class QuadraticModel:
         # Clipping weakens the loss, so the penalty is weakened alike.
         self._l1 = (penalty.l1 if penalty else 0.0) * curvature.clipping.row_weight / scale
         self._l2 = (penalty.l2 if penalty else 0.0) * curvature.clipping.row_weight / scale
-        squares = whitening.scales**2 * whitening.slopes
-        diagonal = squares if whitening.axes is None else whitening.axes**2 @ squares
-        self.hessian: Floats = spectrum + self._ridge + self._l2 * diagonal
+        self.hessian: Floats = spectrum + self._ridge + self._l2 * whitening.squared_lengths
         self.degrees_of_freedom: Floats = 1 - self._ridge / self.hessian
         self.margin_weights: Floats = whitening.mean_variances * scale / scale.sum()
         gains = self.margin_weights / (curvature.scaling * self.hessian) ** 2
