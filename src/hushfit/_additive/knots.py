@@ -105,9 +105,11 @@ def _roundest(lower: float, near: float, upper: float) -> float:
         return near
     first = -math.ceil(math.log10(upper - lower)) - 1
     for digits in range(first, min(first + 3, 300)):
-        step = 10.0**-digits
-        for value in (near, near - step, near + step):
-            if lower <= (option := round(value, digits)) <= upper:
+        # In integers, so that a decimal is rounded once.
+        over, under = 10 ** max(-digits, 0), 10 ** max(digits, 0)
+        nearest = round(near / over * under)
+        for steps in (nearest, nearest - 1, nearest + 1):
+            if lower <= (option := steps * over / under) <= upper:
                 return option
     return near
 

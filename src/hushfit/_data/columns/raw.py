@@ -60,7 +60,10 @@ class RawColumn(Protocol):
         ...
 
     def distinct(self) -> tuple[Array, Array]:
-        """Each cell's index into the distinct values, and the `CellType` of each of those."""
+        """Each cell's index into the distinct values, and the `CellType` of each of those.
+
+        The indices may be narrow integers, and must not be written to.
+        """
         ...
 
     def values(self, chosen: Integers) -> Sequence[Label | None]:
@@ -130,7 +133,7 @@ class NumberColumn:
     def distinct(self) -> tuple[Array, Array]:
         codes, values = self._distinct
         forms = np.where(np.isfinite(values), int(CellType.NUMBER), int(CellType.UNREADABLE))
-        return codes.astype(np.intp), np.append(forms, CellType.MISSING)
+        return codes, np.append(forms, CellType.MISSING)
 
     def _as_meant(self, values: Array) -> Array:
         if self.cells.dtype in (np.float16, np.float32):
@@ -235,7 +238,7 @@ class TextColumn:
         return values.take(self._codes)
 
     def distinct(self) -> tuple[Array, Array]:
-        return self._codes.astype(np.intp), self._forms
+        return self._codes, self._forms
 
     def values(self, chosen: Integers) -> Sequence[Label | None]:
         words: list[Label | None] = self.words(chosen).to_pylist()
