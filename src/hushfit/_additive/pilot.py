@@ -15,6 +15,7 @@ from hushfit._utils.arrays import Floats
 from hushfit.solvers._newton.curvature import CurvatureEstimate
 from hushfit.solvers._newton.iteration import NewtonIteration
 from hushfit.solvers._newton.prior import constant_model
+from hushfit.solvers._newton.rounds import relative_size
 
 
 class Pilot(NamedTuple):
@@ -31,7 +32,8 @@ def pilot_fit(problem: Problem, curator: Curator, thinning: int) -> Pilot:
         curator.filter.limited_to(TUNING.pilot_share),
         (allocator := BudgetAllocator(curator, problem.rows)).thinned(thinning),
     ):
-        steps = 2 if allocator.is_pure else TUNING.pilot_steps
+        steps = TUNING.large_pilot_steps if relative_size(problem) > 1 else TUNING.pilot_steps
+        steps = 2 if allocator.is_pure else steps
         curvature = CurvatureEstimate(problem, allocator, steps if allocator.is_pure else 1)
         newton, assumed = NewtonIteration(problem, curvature), curvature.whitening.variances.max()
         curvature.update(newton.weights, TUNING.pilot_hessian)

@@ -42,8 +42,9 @@ class AdditiveTuning:
     pair_scores_share: float = 0.07
     buckets_share: float = 0.5
 
-    # Tuned: the pilot's gradients, and the part of its budget for a Hessian.
+    # Tuned: the pilot's gradients, fewer on a large table, and its budget's part for a Hessian.
     pilot_steps: int = 5
+    large_pilot_steps: int = 3
     pilot_hessian: float = 0.25
     # Tuned: columns count as correlated if its Hessian raises their largest variance so many times.
     correlated_rise: float = 3.0
