@@ -4,6 +4,7 @@ A row is near four points of a grid at most, so the sums at all its points have 
 count. A Newton step from them is shrunk by a roughness prior, whose size and decay they also show.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -91,10 +92,10 @@ class Grid:
 
 def _grid_sizes(pair: Pair, margins: int) -> Iterator[tuple[int, int]]:
     """From the coarsest to the finest that is quick to solve."""
-    for points in np.geomspace(9, TUNING.most_points / math.sqrt(margins), 12):
+    for points in np.geomspace(9, TUNING.most_points / math.sqrt(margins), 12).tolist():
         first, second = (
-            int(np.clip(round(max(math.sqrt(points), points / other.sizes[1])), *side.sizes))
-            for side, other in (pair[:2], pair[1::-1])
+            min(max(round(max(math.sqrt(points), points / other)), fewest), most)
+            for (fewest, most), (_, other) in itertools.permutations(s.sizes for s in pair[:2])
         )
         yield first, second
 

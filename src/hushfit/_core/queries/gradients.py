@@ -48,7 +48,9 @@ class Point:
             _kernels.multinomial_rows_in_place(margins, block.targets)
             return margins
         if self.loss._code == LOGISTIC:  # NumPy's `exp` is vectorised, and the compiled one is not
-            return np.asarray(1 / (1 + np.exp(-margins)) - block.targets[:, np.newaxis])
+            np.exp(np.negative(margins, out=margins), out=margins)
+            np.reciprocal(np.add(margins, 1, out=margins), out=margins)
+            return np.asarray(np.subtract(margins, block.targets[:, np.newaxis], out=margins))
         counted = block.weights > 0
         if self.loss._code not in (DISTANCE, NOT_COMPILED):
             code, parameter = self.loss._code, float(self.loss._parameter)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,7 @@ EMPTY = -2
 
 _TRUTH_PAIRS = (("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"))
 _TRUTHS = {word: truth for pair in _TRUTH_PAIRS for truth, word in enumerate(pair)}
+_DIGIT = re.compile(r"\d")
 
 
 def _loose_key(label: Label, truths: bool) -> Label:
@@ -40,7 +42,7 @@ def _loose_key(label: Label, truths: bool) -> Label:
     return _loose_key(number, truths) if abs(number) < 2**53 else folded
 
 
-def _folded_key(label: Label) -> Label:
+def _folded_key(label: Label) -> str:
     return normalize_name(str(label))
 
 
@@ -93,9 +95,9 @@ class Matcher:
             return position
         if form == CellType.MISSING:
             return EMPTY
-        if (position := self._folded.get(_folded_key(value))) is not None:
+        if (position := self._folded.get(folded := _folded_key(value))) is not None:
             return position
-        if form == CellType.WORD and isinstance(_loose_key(value, truths=True), str):
+        if form == CellType.WORD and folded not in _TRUTHS and not _DIGIT.search(folded):
             return OTHER  # its loose key is the folded one
         return self._loose.get(self._value_key(value), OTHER)
 
