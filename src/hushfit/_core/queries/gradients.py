@@ -174,7 +174,7 @@ class AbsoluteSum(ClippedGradient):
 
     def partial(self, part: EncodedBatch) -> Integers:
         dense, values = np.abs(part.dense), np.abs(part.values)
-        return super().partial(dataclasses.replace(part, dense=dense, values=values))
+        return super().partial(dataclasses.replace(part, dense=dense, values=values, cache={}))
 
 
 @dataclasses.dataclass(frozen=True)

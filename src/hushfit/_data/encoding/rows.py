@@ -37,7 +37,7 @@ class EncodedBatch:
     weights: Floats
     dimension: int
     # See `remembered`. It is shared with the copies that `reweighted` makes.
-    cache: dict[tuple[str, bytes], Array] = dataclasses.field(
+    cache: dict[str, tuple[bytes, Array]] = dataclasses.field(
         default_factory=dict, compare=False, repr=False
     )
 
@@ -51,11 +51,10 @@ class EncodedBatch:
 
     def remembered(self, kind: str, compute: Callable[[], Array], token: bytes = b"") -> Array:
         """Of each kind the last is kept. It must follow from the cells and the `token` alone."""
-        if (found := self.cache.get((kind, token))) is None:
-            for key in [key for key in self.cache if key[0] == kind]:
-                del self.cache[key]
-            found = self.cache[kind, token] = compute()
-        return found
+        found = self.cache.get(kind)
+        if found is None or found[0] != token:
+            found = self.cache[kind] = token, compute()
+        return found[1]
 
     def reweighted(self, factors: Array) -> "EncodedBatch":
         """The same rows, their weights multiplied by factors in [0, 1], such as a sampling mask."""
