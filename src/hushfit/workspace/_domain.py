@@ -133,8 +133,11 @@ def numbers_of(axes: Sequence[Axis], role: str, variable: Variable) -> Block:
 
 def features_of(
     axes: Sequence[Axis], features: object, *, intercept: bool
-) -> tuple[list[str], list[Block]]:
-    """A text column gives an indicator for each level but, with an intercept, the first."""
+) -> tuple[list[str], list[Block], list[str]]:
+    """The names of the weights, the blocks, and the features that have one value on all levels.
+
+    A text column gives an indicator for each level but, with an intercept, the first.
+    """
     if isinstance(features, Mapping):
         titled = [(str(name), variable) for name, variable in features.items()]
     elif isinstance(features, Sequence | np.ndarray) and not isinstance(features, str):
@@ -144,15 +147,20 @@ def features_of(
         ]
     else:
         raise InputError(f"features must be a list of columns or formulas, not {features!r}")
-    names, blocks = [], []
+    names, blocks, constant = [], [], []
     for title, variable in titled:
         if callable(variable) or not is_text(axes[place := place_of(axes, variable)]):
             names.append(title)
-            blocks.append(numbers_of(axes, f"feature {title!r}", variable))
+            blocks.append(block := numbers_of(axes, f"feature {title!r}", variable))
+            is_intercept = callable(variable) and not intercept and block.table.all()
+            if np.ptp(block.table) == 0 and not is_intercept:
+                constant.append(title)
             continue
         levels = axes[place].levels
         if len(levels) > MOST_WEIGHTS + 1:
             raise InputError(f"feature {title!r} needs more than {MOST_WEIGHTS} weights")
+        if len(levels) == 1:
+            constant.append(title)
         names += [f"{title}={level}" for level in levels[intercept:]]
         blocks.append(Block((place,), np.eye(len(levels))[:, intercept:]))
-    return names, blocks
+    return names, blocks, constant

@@ -67,7 +67,9 @@ class Posed:
         intercept: bool,
     ) -> None:
         self.objective, self.intercept, loss = objective, intercept, objective.loss
-        self.names, self.blocks = features_of(axes, features, intercept=intercept)
+        self.names, self.blocks, self.constant_features = features_of(
+            axes, features, intercept=intercept
+        )
         self.blocks += [Block((), np.ones(1))] * intercept
         self.target = _targets(axes, loss, target)
         self.size = (len(self.names) + intercept) * loss.outputs

@@ -38,6 +38,7 @@ from hushfit.workspace._advice import (
     is_factored,
 )
 from hushfit.workspace._binning import CAUTION, columns_to_learn, learned_axes
+from hushfit.workspace._diagnostics import warnings_for
 from hushfit.workspace._domain import Domain, Variable, axes_of
 from hushfit.workspace._factored import Factored
 from hushfit.workspace._method import Method
@@ -52,7 +53,6 @@ from hushfit.workspace._textbook import MultiplicativeWeights
 
 _SURE = 5.0  # deviations
 _MANY = 0.05
-_MANY_INCOMPLETE = 0.1
 
 
 class UpdatesUsedUpWarning(UserWarning):
@@ -296,7 +296,7 @@ class Workspace:
         problem = Posed(self._axes, objective, features, target, intercept=bool(fit_intercept))
         with self._lock:
             before = self.updates_left
-            weights, reached, error, too_noisy, incomplete = self._method.solve(problem)
+            solved = self._method.solve(problem)
             used, left = before - self.updates_left, self.updates_left
         if used and not left:
             _warn(
@@ -304,31 +304,13 @@ class Workspace:
                 "later ones are still private, but no longer checked against the table",
                 UpdatesUsedUpWarning,
             )
-        if left and error == math.inf:
+        checked = solved.gradient_error < math.inf
+        if left and not checked:
             message = "this answer was not checked against the table; use fewer columns or levels"
             _warn(message, RuntimeWarning)
-        if not reached:
-            message = "the best weights were not reached; add a penalty, or rescale the features"
+        for message in warnings_for(solved, problem):
             _warn(message, RuntimeWarning)
-        if problem.target.table.min() == problem.target.table.max():
-            message = (
-                "the target has one value on all levels, so the answer is a constant; if a rare "
-                "level was not learned, declare the column's levels"
-            )
-            _warn(message, RuntimeWarning)
-        if too_noisy:
-            message = (
-                f"the other features determine {too_noisy[0]!r} almost to within the noise, so "
-                "the weights may be far off; leave it out, or fit this problem by itself"
-            )
-            _warn(message, RuntimeWarning)
-        if incomplete > _MANY_INCOMPLETE and len(problem.kept) > 2:
-            # Pairs of columns cannot show what the complete rows of three have in common.
-            message = (
-                f"about {incomplete:.0%} of the rows have an empty or unknown cell here, "
-                "so the weights of correlated features may be far off; fit this problem by itself"
-            )
-            _warn(message, RuntimeWarning)
+        weights = solved.weights
         count, single = len(problem.names), len(weights) == 1
         coefficients, intercepts = weights[:, :count], weights[:, count:].sum(axis=1)
         return Answer(
@@ -336,8 +318,8 @@ class Workspace:
             intercept=float(intercepts[0]) if single else intercepts,
             features=tuple(problem.names),
             updates=used,
-            checked=error < math.inf,
-            gradient_error=error,
+            checked=checked,
+            gradient_error=solved.gradient_error,
         )
 
     def __reduce__(self) -> NoReturn:
