@@ -28,6 +28,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+from crossover import print_crossover
 from scipy.special import expit
 
 import hushfit
@@ -38,11 +39,12 @@ ADULT = Path(__file__).parents[1] / "examples" / "data" / "adult_train.csv.gz"
 LEVELS = 5
 
 
-def read(path):
+def read(path, rows=None, columns=None):
     """Numbers as floats, and all else as text."""
     frame = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
+    frame = frame.iloc[:, :columns]
     numbers = [name for name in frame.select_dtypes("number") if frame[name].nunique() > 2]
-    frame = frame.dropna(subset=numbers).reset_index(drop=True)
+    frame = frame.dropna(subset=numbers).reset_index(drop=True)[:rows]
     for name in frame.drop(columns=numbers):
         frame[name] = "is " + frame[name].astype(object).map(str)
     return frame.astype({k: float if k in numbers else "category" for k in frame})
@@ -216,41 +218,6 @@ def separate_errors(frame, names, counts, budget):
     return np.array(errors), [p.least_and_constant_risk for p in problems]
 
 
-def log_ratios(ours, theirs):
-    return np.log(np.maximum(ours, 1e-6) / np.maximum(theirs, 1e-6))
-
-
-def crossover(counts, logs):
-    """Where the ratio of errors passes one, on a straight line through the logarithms.
-
-    Zero and infinity say that one method always won.
-    """
-    slope, height = np.polyfit(np.log(counts), logs, 1)
-    if slope < 0 and np.log(min(counts) / 4) < -height / slope < np.log(4 * max(counts)):
-        return np.exp(-height / slope)
-    return 0.0 if logs.mean() < 0 else math.inf
-
-
-def print_crossover(name, counts, ours, theirs, advised, rng):
-    """The errors have a row for each count, and a column for each problem."""
-
-    def of_means(chosen):
-        return log_ratios(ours[:, chosen].mean(axis=1), theirs[:, chosen].mean(axis=1))
-
-    draws = rng.integers(0, ours.shape[1], (400, ours.shape[1]))
-    resampled = [crossover(counts, of_means(draw)) for draw in draws]
-    low, high = np.quantile(resampled, [0.1, 0.9], method="nearest")
-    logs, median = of_means(slice(None)), np.median(log_ratios(ours, theirs), axis=1)
-    asked = np.array([advised / 2, 2 * advised, 10, 50, 250])
-    losses = np.interp(np.log(asked), np.log(counts), logs) * np.where(asked < advised, -1, 1)
-    print(
-        f"{name}: crossover {crossover(counts, logs):.0f} ({low:.0f} to {high:.0f}), "
-        f"for the median problem {crossover(counts, median):.0f}; advised {advised}; "
-        f"regret at half, twice, 10, 50, 250: {np.exp(np.maximum(losses, 0)).round(1)}",
-        flush=True,
-    )
-
-
 def compare(name, frame, domain, arguments):
     budget, counts = {"epsilon": arguments.epsilon, "delta": arguments.delta}, arguments.problems
     options, rng = {"method": arguments.method, **budget}, np.random.default_rng(arguments.seed)
@@ -281,6 +248,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", type=Path, nargs="*", default=[ADULT])
     parser.add_argument("--binned", type=int, metavar="COLUMNS")
+    parser.add_argument("--shape", type=int, nargs=2, help="keep so many rows and columns")
     parser.add_argument("--problems", type=int, nargs="+", default=[2, 8, 32, 128, 512])
     parser.add_argument("--judged", type=int, default=60, help="how many problems are scored")
     parser.add_argument("--ask-all", action="store_true", help="also ask those that are not")
@@ -293,11 +261,12 @@ def main():
     parser.add_argument("--delta", type=float, default=1e-6)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    arguments.problems.sort()
     warnings.simplefilter("ignore")
     print("| Table | Problems | Workspace: mean (worst) | Composition | One histogram |")
     print("|---|---|---|---|---|")
     for path in arguments.tables:
-        frame = winsorised(read(path), arguments.tail)
+        frame = winsorised(read(path, *arguments.shape or ()), arguments.tail)
         domain = dict.fromkeys(frame)
         if arguments.binned:
             frame = binned(frame, arguments.binned)
