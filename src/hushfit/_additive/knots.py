@@ -110,7 +110,7 @@ def _roundest(lower: float, near: float, upper: float) -> float:
         nearest = round(near / over * under)
         for steps in (nearest, nearest - 1, nearest + 1):
             if lower <= (option := steps * over / under) <= upper:
-                return option
+                return float(option)
     return near
 
 
