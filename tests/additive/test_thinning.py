@@ -106,3 +106,14 @@ def test_a_sampled_fit_replays_on_an_extreme_neighbour(chosen):
     assert assert_replays(lambda own: model.fit(own, "y"), (rows, more), redraws=64).error is None
     assert min(chosen) > 1
     assert "effects of an interaction" in {line.purpose for line in model.receipt_.releases}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_weak_curves_are_scored_on_all_the_rows(chosen, seed):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(380_000, 4))
+    margins = 0.2 * np.sin(2 * X[:, 0])
+    y = rng.random(len(X)) < expit(margins - 1.4)
+    model = hf.AdditiveClassifier(epsilon=0.1, classes=[False, True], random_state=seed).fit(X, y)
+    assert chosen[0] > 1
+    assert np.var(model.decision_function(X) - margins) < 0.3 * margins.var()

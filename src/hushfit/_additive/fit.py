@@ -100,19 +100,24 @@ class AdditiveFit:
         """It also decides whether a sample may be read, and the last fit may start from it."""
         self._thinning = chosen_thinning(self._allocator, self._forecast, self._plain)
         weights, is_correlated = pilot_fit(self._problem, self._curator, self._thinning)
+        if self._signal_of(weights) < TUNING.weakest * self._forecast.signal:
+            self._thinning = 1  # the sample was sized for a stronger signal
         # Under other losses its lines err far in heavy tails, which clipped steps are slow to undo.
         if self._problem.objective.loss._facts.link is Link.LOGIT and not is_correlated:
             self._warm_start = weights
         return weights
+
+    def _signal_of(self, pilot: Floats) -> float:
+        """As if the plain features were uncorrelated."""
+        variances = self._plain_shares() * self._problem.design.penalised
+        return float(np.mean(pilot**2, axis=0) @ variances)
 
     def _crowded_columns(self, pilot: Floats | None) -> list[buckets.Counted]:
         if not (unnamed := buckets.unnamed_rows(self._names, self._learned)):
             return []
         self._encode([(axis,) for axis in unnamed])
         lines, forecast = self._plain_shares(), self._forecast
-        seen = forecast.signal
-        if pilot is not None:
-            seen = min(seen, np.mean(pilot**2, axis=0) @ (lines * self._problem.design.penalised))
+        seen = forecast.signal if pilot is None else min(forecast.signal, self._signal_of(pilot))
         found = buckets.worth_fitting(self._allocator, self._layout, unnamed, forecast, lines, seen)
         return list(found)
 

@@ -31,9 +31,10 @@ def descend(
     allocator, facts = BudgetAllocator(curator, problem.rows), problem.objective.loss._facts
     steps = _steps(problem, curator)
     curvature = CurvatureEstimate(problem, allocator, 4 * steps[0] if allocator.is_pure else 1)
-    newton = NewtonIteration(problem, curvature, warm_start)
-    rounds = Rounds(allocator, curvature, newton, steps)
     size = relative_size(problem)
+    # Some of a warm start's noise stays in the fit, so it is taken only where it saves passes.
+    newton = NewtonIteration(problem, curvature, warm_start if max(size, thinning) > 1 else None)
+    rounds = Rounds(allocator, curvature, newton, steps)
     if thinning > 1:
         last = rounds.from_a_sample(thinning)
     elif warm_start is not None and size > 1:

@@ -38,16 +38,16 @@ class Rounds:
         return self._until_settled(last, needs_hessian=is_large)
 
     def shortened(self, size: float) -> LastRound:
-        """One Hessian serves, as it is taken near the answer, and rounds shorten as rows grow."""
-        first, second, _, last = (
-            min(steps, max(round(steps / size), TUNING.warm_steps)) for steps in self.steps
+        """One Hessian serves, as it is taken near the answer, and rounds shorten as rows grow.
+        The last is only halved, since in fewer steps a poor one is not undone.
+        """
+        first, second = (
+            min(steps, max(round(steps / size), TUNING.warm_steps)) for steps in self.steps[:2]
         )
         self._first(sum(TUNING.hessian_shares[:2]), first)
-        self.curvature.refresh(self.newton.weights)
+        self.curvature.update(self.newton.weights, 0.0)
         self.newton.run(TUNING.round_shares[1], second)
-        if self.newton.is_settled:
-            return LastRound(last, updates=False)
-        return self._until_settled(last, needs_hessian=True)
+        return self._until_settled(self.steps[3] // 2, needs_hessian=True)
 
     def from_a_sample(self, thinning: int) -> LastRound:
         """A sample's Hessian would be mostly noise. If the steps need one, all rows show that."""
@@ -57,7 +57,9 @@ class Rounds:
             self.curvature.refresh(self.newton.weights)
         self.newton.forget_gradients()
         self.newton.run(TUNING.round_shares[1], TUNING.warm_steps)
-        if self.newton.excess_step < TUNING.warm_tolerance:
+        whitening = self.curvature.whitening
+        signal = whitening.margin_variance(whitening.coordinates(self.newton.weights))
+        if self.newton.excess_step <= TUNING.warm_tolerance * signal:
             return LastRound(1, updates=False)
         return self._until_settled(min(last, TUNING.large_steps), needs_hessian=True)
 

@@ -35,7 +35,7 @@ class NewtonTuning:
     rare_share: float = 0.2  # tuned: with a rarer class, a table counts as smaller in proportion
     large_steps: int = 4  # tuned for speed: in each round of a large or converged fit
     warm_steps: int = 3  # tuned for speed: the fewest in a round of a large fit from a warm start
-    warm_tolerance: float = 0.05  # tuned for speed: a squared step that ends a fit from a sample
+    warm_tolerance: float = 0.01  # tuned for speed: a squared step that ends a fit, in its signal
 
     # Steps.
     max_step: float = 2.1  # tuned: in trust radii
