@@ -119,6 +119,17 @@ def test_correlated_lines_do_not_pass_for_curves_and_hide_no_curve(bend):
     assert additive < (linear / 3 if bend else linear + 0.005)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_skewed_counts_on_correlated_columns_get_no_interaction(seed):
+    rng = np.random.default_rng(0)
+    rows = 0.6 * rng.normal(size=(100_000, 1)) + rng.normal(size=(100_000, 5))
+    margins = 0.1 * rows[:, 0]
+    counts = rng.poisson(0.2 * np.exp(margins) * rng.gamma(2, 0.5, len(rows)))
+    model = hf.AdditiveRegressor(loss="poisson", random_state=seed).fit(rows, counts)
+    pairs = model.predict_terms(rows)[:, ["&" in name for name in model.term_names_]]
+    assert pairs.sum(axis=1).var() < 0.1 * margins.var()
+
+
 def test_a_rough_interaction_is_fitted_on_all_its_values():
     rng = np.random.default_rng(0)
     first, second = rng.integers(0, 10, (2, 30_000))

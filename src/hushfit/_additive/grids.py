@@ -57,10 +57,13 @@ class Grid:
         at_zero = residuals.value + damping * masses * self._basis.smoothed(self.effects)
         self._sums += weight * (at_zero - self._sums)
         variances = at.variance / at.curvature * masses + noise_std**2
-        move = self._posterior_mean(damping * masses, variances) - self.effects
+        sums = self._sums
+        if link in (Link.IDENTITY, Link.LOG):
+            # Clipped residuals have a biased mean, which would pass for a signal.
+            sums = sums - masses * sums.sum() / masses.sum()
+        move = self._posterior_mean(sums, damping * masses, variances) - self.effects
         if link is Link.IDENTITY:
-            # Clipped residuals have a biased mean, so the mean prediction is kept.
-            move -= np.average(move, weights=masses)
+            move -= np.average(move, weights=masses)  # the mean prediction is kept
         else:
             move = np.clip(move, -TUNING.longest_step, TUNING.longest_step)
             # After a long step, the sums so far err by the loss's third derivative.
@@ -69,10 +72,10 @@ class Grid:
         squares = self.effects * self._basis.smoothed(self.effects)
         self.gain = damping * max(float(np.average(squares, weights=masses)), 0.0)
 
-    def _posterior_mean(self, slopes: Floats, variances: Floats) -> Floats:
-        """The sums are `slopes` times the smoothed effects, plus errors of these `variances`."""
+    def _posterior_mean(self, sums: Floats, slopes: Floats, variances: Floats) -> Floats:
+        """The `sums` are `slopes` times the smoothed effects, plus errors of these `variances`."""
         basis, precisions = self._basis, slopes**2 / variances
-        scores = basis.projected(slopes * self._sums / variances)
+        scores = basis.projected(slopes * sums / variances)
         information = basis.information(precisions)
         estimates, errors = (
             own.reshape(len(own), -1) for own in (scores / information, 1 / information)
