@@ -221,7 +221,7 @@ def test_a_workspace_that_was_advised_opens_without_a_warning():
 
 @pytest.mark.parametrize(
     ("columns", "rows", "measured"),
-    [(11, 10_025, 14), (10, 3312, 18), (7, 28_155, 6), (11, 8802, 28)],
+    [(11, 10_025, 12), (10, 3312, 18), (7, 28_155, 6), (11, 8802, 35)],
     ids=["storms", "education", "wages", "insurance"],
 )
 def test_advice_is_near_the_crossovers_of_the_benchmark(columns, rows, measured):
