@@ -117,3 +117,16 @@ def test_weak_curves_are_scored_on_all_the_rows(chosen, seed):
     model = hf.AdditiveClassifier(epsilon=0.1, classes=[False, True], random_state=seed).fit(X, y)
     assert chosen[0] > 1
     assert np.var(model.decision_function(X) - margins) < 0.3 * margins.var()
+
+
+def test_nearly_separable_classes_do_not_end_a_sampled_fit_early(chosen):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(250_000, 8))
+    margins = 15 * X[:, 0]
+    y = rng.random(len(X)) < expit(margins)
+    found = hf.AdditiveClassifier(classes=[False, True], random_state=0).fit(X, y)
+    losses = (
+        np.logaddexp(0, m) - expit(margins) * m for m in (found.decision_function(X), margins)
+    )
+    assert chosen[0] > 1
+    assert np.subtract(*losses).mean() < 0.006

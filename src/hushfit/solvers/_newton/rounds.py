@@ -59,7 +59,7 @@ class Rounds:
         self.newton.run(TUNING.round_shares[1], TUNING.warm_steps)
         whitening = self.curvature.whitening
         signal = whitening.margin_variance(whitening.coordinates(self.newton.weights))
-        if self.newton.excess_step <= TUNING.warm_tolerance * signal:
+        if self.newton.excess_step <= TUNING.warm_tolerance * min(signal, TUNING.warm_signal):
             return LastRound(1, updates=False)
         return self._until_settled(min(last, TUNING.large_steps), needs_hessian=True)
 

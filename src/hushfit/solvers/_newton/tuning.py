@@ -36,6 +36,7 @@ class NewtonTuning:
     large_steps: int = 4  # tuned for speed: in each round of a large or converged fit
     warm_steps: int = 3  # tuned for speed: the fewest in a round of a large fit from a warm start
     warm_tolerance: float = 0.01  # tuned for speed: a squared step that ends a fit, in its signal
+    warm_signal: float = 5.0  # tuned: the most that counts, as nearly separable classes move slowly
 
     # Steps.
     max_step: float = 2.1  # tuned: in trust radii
