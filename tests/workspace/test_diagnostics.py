@@ -24,7 +24,9 @@ def learned(injuries, **declared):
 
 
 @pytest.mark.parametrize(
-    "feature", ["days", "state", lambda p: p["old"] > 1], ids=["number", "text", "formula"]
+    "feature",
+    ["days", "state", lambda p: p["old"] > 1, lambda p: p["state"] == "well"],
+    ids=["number", "text", "never", "always"],
 )
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_a_feature_with_one_value_on_all_levels_is_named(injuries, feature, fit_intercept):

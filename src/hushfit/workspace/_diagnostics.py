@@ -20,8 +20,8 @@ def warnings_for(answer: Solved, problem: Posed) -> Iterator[str]:
     if problem.constant_features:
         yield (
             f"the effect of {', '.join(map(repr, problem.constant_features))} is not estimated, "
-            "as it has one value on all levels; if a rare level was not learned, declare the "
-            "column's levels"
+            "as it has one value on all levels, and its weight may hold part of the intercept; "
+            "leave it out, or if a rare level was not learned, declare the column's levels"
         )
     if answer.too_noisy:
         yield (

@@ -72,6 +72,10 @@ class Plain(Block):
     """A column that was named as it is. A formula may equal it on the levels, yet not between."""
 
 
+class Constant(Block):
+    """A formula that reads no column, and so may stand for the intercept."""
+
+
 class Levels(Mapping[Any, Array]):
     """What one formula is given: each column that it reads lies along a new array axis."""
 
@@ -121,7 +125,7 @@ def numbers_of(axes: Sequence[Axis], role: str, variable: Variable) -> Block:
             if fits and (abs(found) < LARGEST_BOUND**0.25).all():
                 used = [k for k, n in zip(levels.read[::-1], found.shape, strict=True) if n > 1]
                 table = found.squeeze().transpose(np.argsort(used).tolist())
-                kind = Block if callable(variable) else Plain
+                kind = (Block if levels.read else Constant) if callable(variable) else Plain
                 return kind(tuple(sorted(used)), table[..., None])
     except ValueError:
         pass
@@ -152,8 +156,7 @@ def features_of(
         if callable(variable) or not is_text(axes[place := place_of(axes, variable)]):
             names.append(title)
             blocks.append(block := numbers_of(axes, f"feature {title!r}", variable))
-            is_intercept = callable(variable) and not intercept and block.table.all()
-            if np.ptp(block.table) == 0 and not is_intercept:
+            if np.ptp(block.table) == 0 and (intercept or not isinstance(block, Constant)):
                 constant.append(title)
             continue
         levels = axes[place].levels
