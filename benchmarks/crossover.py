@@ -21,7 +21,7 @@ def crossover(counts, logs):
     """Where the log ratio of the errors passes zero, once it is made to fall with the count.
 
     Both errors have floors, so one straight line through all counts would be far off. The least
-    count says that the workspace always won, and infinity that it never did.
+    count says that the fitted ratio was under one throughout, and infinity that it was over.
     """
     falling = isotonic_regression(logs, increasing=False).x
     return math.exp(np.interp(0, -falling, np.log(counts), right=math.inf))
