@@ -16,8 +16,7 @@ bounds, and decide the mean error of composition whatever its budget.
 
 The crossover is found for the mean error, with an 80% bootstrap interval over the problems, and for
 the median problem, which a few hard ones cannot decide. The regret is the mean error of the advised
-method over that of the better one, interpolated between the counts that were measured. On a public
-table like your own, this is a better guide than `advise`.
+method over that of the better one, interpolated between the counts that were measured.
 """
 
 import argparse

@@ -25,7 +25,7 @@ def errors_with_and_without(monkeypatch, X, margins, seeds):
     return warm, [error(seed) for seed in range(seeds)]
 
 
-def test_columns_of_many_idle_levels_are_shrunk_as_in_a_fit_from_nothing(monkeypatch):
+def test_levels_with_no_effect_are_shrunk_as_from_a_cold_start(monkeypatch):
     rng = np.random.default_rng(0)
     numbers, levels = rng.normal(size=(2, 70_000)), rng.integers(0, 150, (2, 70_000))
     X = pd.DataFrame(dict(zip("ab", numbers, strict=True)))
